@@ -1,0 +1,22 @@
+"""The `iriskit` command. Verbs import the library only when they run, which keeps `--help` instant."""
+
+import sys
+
+from iriskit.cli import train
+from iriskit.cli.common import EXIT_ERROR, command_group, complain
+from iriskit.errors import IrisError
+
+app = command_group("Iris recognition for near-infrared eye images. Exit 0: done or match; 1: no match; 2: error.")
+app.add_typer(train.app, name="train")
+
+
+def main() -> None:
+    try:
+        app(prog_name="iriskit")
+    except IrisError as error:
+        complain(error)
+        sys.exit(EXIT_ERROR)
+    except Exception:
+        # Python would exit 1, which a calling program reads as "no match".
+        sys.excepthook(*sys.exc_info())
+        sys.exit(EXIT_ERROR)

@@ -1,0 +1,64 @@
+"""Options and output that the verbs share."""
+
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iriskit.errors import IrisError
+
+EXIT_NO_MATCH, EXIT_ERROR = 1, 2
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+Device = Annotated[str, typer.Option(help="cpu or cuda.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Images at a time.  [default: one a core]")]
+SegmenterName = Annotated[
+    str, typer.Option(help="compact, hough, a folder from 'train segmenter', or an ONNX file.")
+]
+DataSets = Annotated[
+    list[Path],
+    typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders in the CASIA, IITD or MMU layout."),
+]
+
+
+def command_group(summary: str) -> typer.Typer:
+    # Rich's help pages and tracebacks would double the start-up time.
+    return typer.Typer(
+        help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+    )
+
+
+def printable(text: object) -> str:
+    """Keep a file name's line breaks and escape codes from acting on the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+
+
+def complain(error: object) -> None:
+    print(f"iriskit: {printable(error)}", file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, indent=2, default=str, allow_nan=False))
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+@contextmanager
+def training(extra: str) -> Iterator[None]:
+    """Report training's progress on stderr, and name the extra to install if it is missing."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("iriskit").setLevel(logging.INFO)
+    try:
+        yield
+    except ModuleNotFoundError as cause:
+        raise IrisError(f"this needs {cause.name}; install iriskit with its [{extra}] extra") from cause

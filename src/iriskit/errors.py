@@ -1,0 +1,45 @@
+"""Every failure that a user can cause. Messages name the file, the cause and the cure."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class IrisError(Exception):
+    """Base of all errors caused by input or options."""
+
+
+class ImageError(IrisError):
+    """The input cannot be read as an image."""
+
+
+class NoIrisError(IrisError):
+    """The image shows no iris that can be trusted."""
+
+
+class MultipleEyesError(IrisError):
+    """The image shows more than one eye."""
+
+
+class TemplateError(IrisError):
+    """The bytes are not an intact template."""
+
+
+class EncoderMismatchError(IrisError):
+    """The templates come from different encoders, so their bits mean different things."""
+
+
+class ModelError(IrisError):
+    """A segmenter or encoder cannot be loaded or run as asked."""
+
+
+class DataSetError(IrisError):
+    """A manifest or data set folder cannot be used."""
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of the file being worked on in front of any error raised inside."""
+    try:
+        yield
+    except IrisError as error:
+        raise type(error)(f"{source}: {error}") from error.__cause__

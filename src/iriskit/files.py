@@ -1,0 +1,35 @@
+"""Whole-file reads and all-or-nothing writes."""
+
+import os
+import secrets
+from pathlib import Path
+
+from iriskit.errors import IrisError
+
+
+def read_file(path: str | os.PathLike[str], limit: int, error: type[IrisError]) -> bytes:
+    """Return the bytes of a file of at most `limit` bytes, or raise `error`."""
+    try:
+        if Path(path).stat().st_size > limit:
+            raise error(f"the file is over the limit of {limit:,} bytes")
+        data = Path(path).read_bytes()
+    except OSError as cause:
+        raise error(f"cannot be read: {cause.strerror}") from cause
+    if not data:
+        raise error("the file is empty")
+    return data
+
+
+def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
+    """Replace `path` in one step. A `private` file is readable by its owner alone."""
+    draft = path.parent / f".{secrets.token_hex(8)}.part"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(0o600 if private else 0o666)
+        try:
+            draft.write_bytes(data)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as cause:
+        raise IrisError(f"{path}: cannot be written: {cause.strerror}") from cause

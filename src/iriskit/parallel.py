@@ -1,0 +1,67 @@
+"""Running work on all cores. The heavy steps release the GIL, so threads suffice."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from iriskit.errors import IrisError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_thread = threading.local()
+
+
+def core_count() -> int:
+    """Return the number of cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_batch() -> bool:
+    """Tell whether this thread is a batch worker, which should keep to one core."""
+    return getattr(_thread, "in_batch", False)
+
+
+def enter_batch() -> None:
+    """Mark this thread as a batch worker."""
+    _thread.in_batch = True
+
+
+def map_batch(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    workers: int | None = None,
+    progress: str | None = None,
+) -> list[Result]:
+    """Apply `function` to every item, in order. `progress` titles a bar on a terminal's stderr."""
+    if len(items) < 2 or in_batch():
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(workers or core_count(), initializer=enter_batch)
+    try:
+        results = pool.map(function, items)
+        if progress is None:
+            return list(results)
+        from rich.console import Console
+        from rich.progress import track
+
+        console = Console(stderr=True)
+        hidden = not console.is_terminal
+        return list(track(results, progress, len(items), console=console, transient=True, disable=hidden))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def keeping_errors(function: Callable[[Item], Result]) -> Callable[[Item], Result | IrisError]:
+    """Make `function` return its error, so that a batch goes on past a bad file."""
+
+    def attempt(item: Item) -> Result | IrisError:
+        try:
+            return function(item)
+        except IrisError as error:
+            # A fresh error holds no traceback, and so none of the image's arrays.
+            return type(error)(*error.args)
+
+    return attempt

@@ -1,0 +1,66 @@
+"""Running ONNX networks."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from iriskit.arrays import Array
+from iriskit.errors import ModelError
+from iriskit.parallel import core_count, in_batch
+
+SHIPPED_MODELS = Path(__file__).with_name("models")
+MAX_MODEL_BYTES = 2**31  # the most that one ONNX file can hold
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+# Our networks run for a few milliseconds, which more threads than this do not shorten.
+_MAX_THREADS = 4
+
+
+class Network:
+    """An ONNX model with one input, safe to call from many threads."""
+
+    def __init__(self, model: bytes, device: str = "cpu") -> None:
+        if device not in _PROVIDERS:
+            raise ModelError(f"unknown device {device!r}; use 'cpu' or 'cuda'")
+        self._model, self._provider = model, _PROVIDERS[device]
+        self._sessions: dict[int, Any] = {}
+        session = self._session()
+        if len(session.get_inputs()) != 1:
+            raise ModelError("the network must have exactly one input")
+        self.input_name: str = session.get_inputs()[0].name
+        self.input_shape: list[int | str | None] = session.get_inputs()[0].shape
+
+    def __call__(self, batch: Array) -> Array:
+        """Return the network's first output."""
+        try:
+            outputs = self._session().run(None, {self.input_name: batch.astype(np.float32, copy=False)})
+        except Exception as cause:  # ONNX Runtime's errors share no narrower base
+            raise ModelError(f"the network failed on its input: {' '.join(str(cause).split())}") from cause
+        return np.asarray(outputs[0])
+
+    def _session(self) -> Any:
+        threads = 1 if in_batch() else min(core_count(), _MAX_THREADS)
+        if threads not in self._sessions:
+            self._sessions[threads] = self._open(threads)
+        return self._sessions[threads]
+
+    def _open(self, threads: int) -> Any:
+        import onnxruntime
+
+        no_gpu = ModelError(
+            "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime"
+        )
+        if self._provider not in onnxruntime.get_available_providers():
+            raise no_gpu
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 4
+        # Each network has its own threads; left spinning, they would starve the next network's.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            session = onnxruntime.InferenceSession(self._model, options, providers=[self._provider])
+        except Exception as cause:
+            raise ModelError("not an ONNX model that ONNX Runtime can load") from cause
+        if self._provider not in session.get_providers():  # it falls back to the CPU by itself
+            raise no_gpu
+        return session

@@ -1,0 +1,180 @@
+"""The default segmenter: one small network finds the iris, another labels a crop of fixed iris size."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from iriskit.arrays import Array, Pixels
+from iriskit.errors import ModelError, MultipleEyesError, NoIrisError, naming
+from iriskit.files import read_file
+from iriskit.geometry import Ellipse, Window
+from iriskit.runtime import MAX_MODEL_BYTES, Network
+from iriskit.segmentation.result import Segmentation
+
+LOCATOR_FILE, LABELLER_FILE = "locator.onnx", "labeller.onnx"
+
+LOCATOR_AREA = 160 * 120  # pixels of the first, coarsest look
+LOCATOR_STRIDE = 8
+LOCATOR_MIN_RADIUS = 7
+MIN_IRIS_RADIUS = 30
+
+# The labeller's outputs. The discs are whole, hidden parts too, so that their moments give the boundaries.
+LABELLER_OUTPUTS = ("eyeball", "iris_disc", "pupil_disc", "eyelashes", "reflections")
+CROP_RADIUS = 64
+IRIS_CROP = (176, 176)
+EYE_CROP = (208, 384)
+
+MIN_CONFIDENCE = 0.75
+_MAX_CANDIDATES = 4
+NO_IRIS = "no iris found; use a near-infrared image of one open eye, with an iris at least 80 pixels across"
+
+
+class CompactSegmenter:
+    """Runs the two networks that `iriskit train segmenter` writes into a folder."""
+
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
+        self._locator = _load(folder / LOCATOR_FILE, device)
+        self._labeller = _load(folder / LABELLER_FILE, device)
+
+    def __call__(self, image: Pixels, *, whole_eye: bool = True) -> Segmentation:
+        """Segment the one eye in an image. Without `whole_eye`, the maps end just outside the iris."""
+        for scale in _locator_scales(image.shape):
+            eyes: list[Segmentation] = []
+            for guess in self._locate(image, scale):
+                found = self._label_iris(image, guess)
+                if found and not any(_overlap(found.iris_boundary, eye.iris_boundary) for eye in eyes):
+                    eyes.append(found)
+            if len(eyes) > 1:
+                centres = sorted((round(eye.iris_boundary.x), round(eye.iris_boundary.y)) for eye in eyes)
+                places = " and ".join(map(str, centres))
+                count = "two" if len(eyes) == 2 else len(eyes)
+                raise MultipleEyesError(f"{count} eyes are in the frame, at {places}; crop the image to one")
+            if eyes:
+                return self._with_surroundings(image, eyes[0]) if whole_eye else eyes[0]
+        raise NoIrisError(NO_IRIS)
+
+    def _locate(self, image: Pixels, scale: float) -> Iterator[Ellipse]:
+        """Yield the likely irises as circles, most likely first."""
+        height, width = (16 * math.ceil(side * scale / 16) for side in image.shape)
+        window = Window.around((np.array(image.shape[::-1]) - 1) / 2, 1 / scale, (height, width))
+        network_input = locator_input(window.view(image), window.inside(image.shape))
+        odds, dx, dy, log_radius = self._locator(network_input[None, None])[0]
+        rows, columns = np.nonzero(odds > -1.5)
+        odds, radii = odds[rows, columns], LOCATOR_STRIDE * np.exp(log_radius[rows, columns])
+        x = cell_centres(columns) + dx[rows, columns] * radii
+        y = cell_centres(rows) + dy[rows, columns] * radii
+        votes = np.stack([x, y, radii, radii], axis=1)
+        for _ in range(_MAX_CANDIDATES):
+            if not len(votes):
+                return
+            best = votes[odds.argmax()]
+            apart = np.hypot(*(votes[:, :2] - best[:2]).T) / best[2]
+            weights = np.exp((odds - odds.max()) / 2) * (apart < 0.3)
+            yield Ellipse(*np.average(votes, axis=0, weights=weights).tolist()).transformed(window.to_image)
+            votes, odds = votes[apart > 1.5], odds[apart > 1.5]
+
+    def _label_iris(self, image: Pixels, guess: Ellipse) -> Segmentation | None:
+        """Label the crop around a guess, moving the crop if the guess was poor."""
+        for _ in range(3):
+            window = Window.around(guess.centre, guess.radius / CROP_RADIUS, IRIS_CROP)
+            outputs = self._label(image, window)
+            iris, iris_fit = _boundary(outputs["iris_disc"], window)
+            pupil, pupil_fit = _boundary(outputs["pupil_disc"], window)
+            if iris is None or pupil is None or iris.radius < MIN_IRIS_RADIUS:
+                return None
+            error = (math.dist(iris.centre, guess.centre) + abs(iris.radius - guess.radius)) / iris.radius
+            if error < 0.15:
+                break
+            guess = iris
+        confidence = min(iris_fit, pupil_fit)
+        if confidence < MIN_CONFIDENCE:
+            return None
+        try:
+            return Segmentation(image.shape, pupil, iris, confidence, window, _class_maps(outputs))
+        except NoIrisError:
+            return None
+
+    def _with_surroundings(self, image: Pixels, eye: Segmentation) -> Segmentation:
+        """Extend the maps to the corners of the eye, keeping the iris crop's, which encoding uses."""
+        top, left = ((wide - tight) // 2 for wide, tight in zip(EYE_CROP, IRIS_CROP, strict=True))
+        window = Window(EYE_CROP, eye.window.to_image @ np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]))
+        maps = _class_maps(self._label(image, window))
+        maps["iris"], maps["pupil"] = np.zeros((2, *EYE_CROP), np.float32)
+        # Fade between the two passes outside the iris, so that no seam shows.
+        own = eye.iris_boundary.transformed(eye.window.from_image)
+        blend = Ellipse(own.x, own.y, own.a + 10, own.b + 10, own.angle).disc(IRIS_CROP, softness=12)
+        for name, wide in maps.items():
+            middle = wide[top : top + IRIS_CROP[0], left : left + IRIS_CROP[1]]
+            middle += blend * (eye.maps[name] - middle)
+        return Segmentation(eye.shape, eye.pupil_boundary, eye.iris_boundary, eye.confidence, window, maps)
+
+    def _label(self, image: Pixels, window: Window) -> dict[str, Array]:
+        inside = window.inside(image.shape)
+        maps = self._labeller(labeller_input(window.view(image), inside)[None, None])[0]
+        outputs = dict(zip(LABELLER_OUTPUTS, maps, strict=True))
+        outputs["eyeball"] *= inside
+        return outputs
+
+
+def cell_centres(index: Array) -> Array:
+    """Return where the locator's output cells lie in its input."""
+    return np.asarray((index + 0.5) * LOCATOR_STRIDE - 0.5)
+
+
+def locator_input(view: Array, inside: Array) -> Array:
+    """Normalise contrast locally, so that a small eye in a large plain frame looks like any other."""
+    weight, box = inside.astype(np.float32), (49, 49)
+    cover = cv2.blur(weight, box) + 1e-4
+    centred = (view - cv2.blur(view * weight, box) / cover) * weight
+    return np.asarray(centred / np.sqrt(np.abs(cv2.blur(centred * centred, box) / cover) + 9))
+
+
+def labeller_input(view: Array, inside: Array) -> Array:
+    """Remove brightness and contrast; what lies beyond the frame becomes zero."""
+    mean, deviation = (value.item() for value in cv2.meanStdDev(view, mask=inside.view(np.uint8)))
+    return np.asarray((view.astype(np.float32) - mean) / (deviation + 1) * inside)
+
+
+def _load(path: Path, device: str) -> Network:
+    with naming(path):
+        model = read_file(path, MAX_MODEL_BYTES, ModelError)
+    return Network(model, device)
+
+
+def _locator_scales(shape: tuple[int, ...]) -> Iterator[float]:
+    """Yield ever closer looks at the frame, down to where the smallest iris shows."""
+    if min(shape) < MIN_IRIS_RADIUS:
+        return
+    scale, closest = math.sqrt(LOCATOR_AREA / (shape[0] * shape[1])), LOCATOR_MIN_RADIUS / MIN_IRIS_RADIUS
+    yield scale
+    while scale < closest:
+        scale = min(2.5 * scale, closest)
+        yield scale
+
+
+def _boundary(disc: Array, window: Window) -> tuple[Ellipse | None, float]:
+    """Return a disc's ellipse in the image, and the soft IoU of the two, which is low for a doubtful disc."""
+    # Faint responses far from the centre would dominate the moments.
+    ellipse = Ellipse.from_disc(np.clip(1.25 * disc - 0.125, 0, 1))
+    if ellipse is None:
+        return None, 0.0
+    ideal = ellipse.disc(disc.shape)
+    return ellipse.transformed(window.to_image), float(np.minimum(disc, ideal).sum() / np.maximum(disc, ideal).sum())
+
+
+def _class_maps(outputs: dict[str, Array]) -> dict[str, Array]:
+    eyeball = outputs["eyeball"]
+    return {
+        "eyeball": eyeball,
+        "iris": eyeball * outputs["iris_disc"] * (1 - outputs["pupil_disc"]),
+        "pupil": eyeball * outputs["pupil_disc"],
+        "eyelashes": outputs["eyelashes"],
+        "reflections": outputs["reflections"],
+    }
+
+
+def _overlap(first: Ellipse, second: Ellipse) -> bool:
+    return math.dist(first.centre, second.centre) < first.radius + second.radius

@@ -1,0 +1,1 @@
+"""Fitting models to data. The only package that imports torch."""

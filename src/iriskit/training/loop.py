@@ -1,0 +1,132 @@
+"""The one training loop, and export to ONNX."""
+
+import io
+import logging
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from iriskit.arrays import Array
+from iriskit.errors import ModelError
+from iriskit.files import write_file
+from iriskit.parallel import core_count
+
+log = logging.getLogger(__name__)
+
+Batch = dict[str, Tensor]
+_REPORT_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Run:
+    """How long to train and where. An interrupted run resumes from its `checkpoint`."""
+
+    minutes: float
+    device: torch.device
+    checkpoint: Path
+    learning_rate: float = 4e-3
+
+
+def training_device(name: str) -> torch.device:
+    if name not in ("cpu", "cuda"):
+        raise ModelError(f"unknown device {name!r}; use 'cpu' or 'cuda'")
+    if name == "cuda" and not torch.cuda.device_count():
+        raise ModelError("device 'cuda' is not available: torch finds no NVIDIA GPU")
+    return torch.device(name)
+
+
+def fit(
+    model: nn.Module, batches: Iterable[Batch], loss_of: Callable[[Batch], Tensor], run: Run
+) -> dict[str, float | str]:
+    """Minimise `loss_of` for `run.minutes`, and return a record of the budget spent."""
+    on_gpu = run.device.type == "cuda"
+    torch.backends.cudnn.benchmark = True
+    model.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=on_gpu)
+    progress, steps, examples = 0.0, 0, 0
+    if run.checkpoint.exists():
+        saved = torch.load(run.checkpoint, map_location=run.device, weights_only=True)
+        model.load_state_dict(saved["model"])
+        optimiser.load_state_dict(saved["optimiser"])
+        progress, steps, examples = saved["position"]
+        log.info("resuming %s at %.0f%%", run.checkpoint, 100 * progress)
+
+    model.train()
+    stream, losses, reported, statistics_frozen = iter(batches), [], time.monotonic(), False
+    while progress < 1:
+        started = time.monotonic()
+        if progress > 0.8 and not statistics_frozen:
+            # Batches differ in shape and content; end on the statistics that inference will use.
+            model.apply(lambda layer: layer.eval() if isinstance(layer, nn.BatchNorm2d) else None)  # type: ignore[arg-type]
+            statistics_frozen = True
+        for group in optimiser.param_groups:
+            group["lr"] = run.learning_rate * min(0.02 + progress / 0.04, (1 + math.cos(math.pi * progress)) / 2)
+        batch = {name: value.to(run.device, non_blocking=True) for name, value in next(stream).items()}
+        with torch.autocast(run.device.type, torch.bfloat16, enabled=on_gpu):
+            loss = loss_of(batch)
+        optimiser.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        losses.append(loss.detach())
+        steps, examples = steps + 1, examples + len(next(iter(batch.values())))
+        # A slow first step (starting loaders, tuning kernels) must not skip the warm-up.
+        progress += min((time.monotonic() - started) / (60 * run.minutes), 0.02)
+        if progress >= 1 or time.monotonic() - reported > _REPORT_SECONDS:
+            mean = torch.stack(losses).mean().item()
+            if not math.isfinite(mean):
+                raise ModelError("training diverged; check that the images and masks belong together")
+            log.info("%s: %3.0f%%, step %d, loss %.4f", run.checkpoint.stem, 100 * progress, steps, mean)
+            state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+            torch.save(state | {"position": (progress, steps, examples)}, buffer := io.BytesIO())
+            write_file(run.checkpoint, buffer.getvalue())
+            losses, reported = [], time.monotonic()
+    model.eval()
+    hardware = torch.cuda.get_device_name() if on_gpu else f"{core_count()} CPU cores"
+    return {"minutes": round(run.minutes, 2), "steps": steps, "examples": examples, "hardware": hardware}
+
+
+def background_batches(make: Callable[[np.random.Generator], dict[str, Array]], run: Run) -> Iterable[Batch]:
+    """Make batches without end in other processes: most cores beside a GPU, a quarter of them otherwise."""
+    on_gpu = run.device.type == "cuda"
+    workers = max(1, core_count() - 1 if on_gpu else core_count() // 4)
+    return DataLoader(_Endless(make), batch_size=None, num_workers=workers, pin_memory=on_gpu)
+
+
+class _Endless(IterableDataset[dict[str, Array]]):
+    def __init__(self, make: Callable[[np.random.Generator], dict[str, Array]]) -> None:
+        self.make = make
+
+    def __iter__(self) -> Iterator[dict[str, Array]]:
+        cv2.setNumThreads(0)
+        worker = get_worker_info()
+        rng = np.random.default_rng(worker.seed if worker else 0)
+        while True:
+            yield self.make(rng)
+
+
+def export(model: nn.Module, input_shape: tuple[int, int, int], *, any_size: bool = False) -> bytes:
+    """Return a model as ONNX, for one input at a time; with `any_size`, of any multiple of 16 a side."""
+    model = model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) if any_size else None
+    example = (torch.zeros(1, *input_shape),)
+    program = torch.onnx.export(model, example, dynamic_shapes=sizes, opset_version=18, dynamo=True, verbose=False)
+    assert program is not None
+    proto = program.model_proto
+    # The exporter records stack traces, with the paths of the machine it ran on.
+    graph = proto.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        del part.metadata_props[:]
+    del graph.value_info[:]
+    proto.ir_version = 8  # what opset 18 needs, so that older runtimes load it
+    onnx.checker.check_model(proto)
+    return bytes(proto.SerializeToString())
