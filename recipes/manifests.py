@@ -15,8 +15,6 @@ from iriskit.datasets import hold_out, load_captures
 from iriskit.geometry import Ellipse
 from iriskit.images import read_image, write_png
 
-VALIDATION_SHARE = 0.22
-
 
 def eyeball_mask(capture, circles, data):
     """Write the mask and return its path, or return None if the circles are misplaced."""
@@ -39,14 +37,18 @@ def main(data, circles_file=None):
     circles = {row["name"]: row for row in csv.DictReader(lines)}
     for manifest in sorted(data.glob("*-train.csv")):
         name = manifest.stem.removesuffix("-train")
-        parts = hold_out(load_captures(manifest), VALIDATION_SHARE)
+        parts = hold_out(load_captures(manifest))
         for part, captures in zip(("fit", "validation"), parts, strict=True):
             with (data / f"{name}-{part}.csv").open("w", newline="") as file:
                 writer = csv.writer(file)
                 writer.writerow(["subject", "eye", "path", "usable" if name == "mmu1" else "mask", "eyeball"])
                 for capture in captures:
                     drawn = circles.get(capture.path.stem)
-                    paths = capture.path, capture.labels.get("mask"), drawn and eyeball_mask(capture, drawn, data)
+                    paths = (
+                        capture.path,
+                        capture.labels.get("mask"),
+                        drawn and eyeball_mask(capture, drawn, data),
+                    )
                     writer.writerow([*capture.identity, *(path and path.relative_to(data) for path in paths)])
             print(f"{name}-{part}.csv: {len(captures)} images of {len({c.subject for c in captures})} subjects")
 

@@ -1,0 +1,63 @@
+"""Iris recognition for near-infrared eye images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from iriskit.errors import (
+    DataSetError,
+    EncoderMismatchError,
+    ImageError,
+    IrisError,
+    IrisWarning,
+    ModelError,
+    MultipleEyesError,
+    NoIrisError,
+    TemplateError,
+)
+
+if TYPE_CHECKING:
+    from iriskit.encoding import Encoder, load_encoder
+    from iriskit.geometry import Ellipse
+    from iriskit.images import read_image
+    from iriskit.matching.fusion import PersonComparison
+    from iriskit.matching.scores import Comparison, TemplateIndex, distances
+    from iriskit.pipeline import compare, compare_both_eyes, encode, fuse, segment
+    from iriskit.segmentation.boundaries import segmentation_from_mask
+    from iriskit.segmentation.result import Segmentation
+    from iriskit.synthesis import render_eye
+    from iriskit.template import Template
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `iriskit --help` does not wait for NumPy, OpenCV and ONNX Runtime.
+_LAZY = {
+    "encoding": ("Encoder", "load_encoder"),
+    "geometry": ("Ellipse",),
+    "images": ("read_image",),
+    "matching.fusion": ("PersonComparison",),
+    "matching.scores": ("Comparison", "TemplateIndex", "distances"),
+    "pipeline": ("compare", "compare_both_eyes", "encode", "fuse", "segment"),
+    "segmentation.boundaries": ("segmentation_from_mask",),
+    "segmentation.result": ("Segmentation",),
+    "synthesis": ("render_eye",),
+    "template": ("Template",),
+}
+
+__all__ = [
+    "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError", "IrisError",
+    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Segmentation",
+    "Template", "TemplateError", "TemplateIndex", "compare", "compare_both_eyes", "distances", "encode", "fuse",
+    "load_encoder", "read_image", "render_eye", "segment", "segmentation_from_mask",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _LAZY.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"iriskit.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'iriskit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -15,6 +15,7 @@ from iriskit.files import read_file
 from iriskit.images import find_images, read_image
 
 MAX_MANIFEST_BYTES = 500_000_000
+HELD_OUT_SHARE = 0.22
 REQUIRED_COLUMNS = ("path", "subject", "eye")
 # `mask` is the iris under whichever convention its data set follows; the others name their class.
 LABEL_COLUMNS = ("mask", "eyeball", "iris", "pupil", "eyelashes", "reflections", "usable")
@@ -38,6 +39,11 @@ class Capture:
     def identity(self) -> tuple[str, str]:
         """A person's two irises are unrelated, so each is an identity of its own."""
         return self.subject, self.eye
+
+    @property
+    def iris_column(self) -> str | None:
+        """Which of the labels outlines the iris, if any."""
+        return next((column for column in ("iris", "mask", "usable") if column in self.labels), None)
 
     def read_label(self, column: str, shape: tuple[int, ...]) -> Mask:
         """Return a label mask. Masks saved as 0 and 1 read the same as those saved as 0 and 255."""
@@ -64,13 +70,16 @@ def load_captures(*sources: str | os.PathLike[str]) -> list[Capture]:
     return list(captures.values())
 
 
-def hold_out(captures: Sequence[Capture], share: float) -> tuple[list[Capture], list[Capture]]:
-    """Split by subject into (kept, held out). A subject's side depends on nothing but its name."""
-
-    def is_held(subject: str) -> bool:
-        return int.from_bytes(hashlib.sha256(subject.encode()).digest()[:4]) < share * 2**32
-
-    return [c for c in captures if not is_held(c.subject)], [c for c in captures if is_held(c.subject)]
+def hold_out(
+    captures: Sequence[Capture], share: float = HELD_OUT_SHARE, min_eyes: int = 0, min_images: int = 0
+) -> tuple[list[Capture], list[Capture]]:
+    """Split by subject into (kept, held out), by a hash of the name. More are held out to reach the minimums."""
+    place = {c.subject: int.from_bytes(hashlib.sha256(c.subject.encode()).digest()[:4]) / 2**32 for c in captures}
+    for limit in (share, *sorted(value + 1e-12 for value in place.values() if value >= share)):
+        held = [c for c in captures if place[c.subject] < limit]
+        if len(held) >= min_images and len({c.identity for c in held}) >= min_eyes:
+            break
+    return [c for c in captures if place[c.subject] >= limit], held
 
 
 def numbered(names: Iterable[object]) -> list[int]:

@@ -36,6 +36,10 @@ class DataSetError(IrisError):
     """A manifest or data set folder cannot be used."""
 
 
+class IrisWarning(UserWarning):
+    """Part of the input was set aside, and the rest was used."""
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the name of the file being worked on in front of any error raised inside."""

@@ -20,6 +20,17 @@ def read_file(path: str | os.PathLike[str], limit: int, error: type[IrisError]) 
     return data
 
 
+def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
+    """Tell whether `path` is a readable, regular file with that beginning. A pipe is left unread."""
+    try:
+        if not Path(path).is_file():
+            return False
+        with Path(path).open("rb") as file:
+            return file.read(len(prefix)) == prefix
+    except OSError:
+        return False
+
+
 def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
     """Replace `path` in one step. A `private` file is readable by its owner alone."""
     draft = path.parent / f".{secrets.token_hex(8)}.part"

@@ -14,14 +14,24 @@ MAX_MODEL_BYTES = 2**31  # the most that one ONNX file can hold
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Our networks run for a few milliseconds, which more threads than this do not shorten.
 _MAX_THREADS = 4
+_NO_GPU = "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime"
+
+
+def check_device(device: str) -> None:
+    if device not in _PROVIDERS:
+        raise ModelError(f"unknown device {device!r}; use 'cpu' or 'cuda'")
+    if device == "cuda":
+        import onnxruntime
+
+        if _PROVIDERS[device] not in onnxruntime.get_available_providers():
+            raise ModelError(_NO_GPU)
 
 
 class Network:
     """An ONNX model with one input, safe to call from many threads."""
 
     def __init__(self, model: bytes, device: str = "cpu") -> None:
-        if device not in _PROVIDERS:
-            raise ModelError(f"unknown device {device!r}; use 'cpu' or 'cuda'")
+        check_device(device)
         self._model, self._provider = model, _PROVIDERS[device]
         self._sessions: dict[int, Any] = {}
         session = self._session()
@@ -47,11 +57,6 @@ class Network:
     def _open(self, threads: int) -> Any:
         import onnxruntime
 
-        no_gpu = ModelError(
-            "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime"
-        )
-        if self._provider not in onnxruntime.get_available_providers():
-            raise no_gpu
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 4
@@ -62,5 +67,5 @@ class Network:
         except Exception as cause:
             raise ModelError("not an ONNX model that ONNX Runtime can load") from cause
         if self._provider not in session.get_providers():  # it falls back to the CPU by itself
-            raise no_gpu
+            raise ModelError(_NO_GPU)
         return session

@@ -2,11 +2,22 @@
 
 import sys
 
-from iriskit.cli import train
+from iriskit.cli import demo, evaluate, images, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
 
 app = command_group("Iris recognition for near-infrared eye images. Exit 0: done or match; 1: no match; 2: error.")
+for verb in (
+    demo.demo,
+    images.segment,
+    images.encode,
+    images.compare,
+    images.fuse,
+    train.calibrate,
+    demo.synth,
+):
+    app.command()(verb)
+app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup
 
 from iriskit.errors import IrisError
 
@@ -17,19 +18,30 @@ EXIT_NO_MATCH, EXIT_ERROR = 1, 2
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Images at a time.  [default: one a core]")]
-SegmenterName = Annotated[
-    str, typer.Option(help="compact, hough, a folder from 'train segmenter', or an ONNX file.")
+SegmenterName = Annotated[str, typer.Option(help="compact, hough, a folder from 'train segmenter', or an ONNX file.")]
+EncoderName = Annotated[str, typer.Option(help="learned, gabor, ordinal, or an encoder file.")]
+MatchingEncoder = Annotated[
+    str | None,
+    typer.Option(help="learned, gabor, ordinal, or an encoder file.  [default: the templates', or learned]"),
 ]
+FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
+Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
+Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]
 DataSets = Annotated[
     list[Path],
     typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders in the CASIA, IITD or MMU layout."),
 ]
 
 
-def command_group(summary: str) -> typer.Typer:
+def command_group(summary: str, group: type[TyperGroup] = TyperGroup) -> typer.Typer:
     # Rich's help pages and tracebacks would double the start-up time.
     return typer.Typer(
-        help=summary, no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+        cls=group,
+        help=summary,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
     )
 
 
@@ -40,6 +52,14 @@ def printable(text: object) -> str:
 
 def complain(error: object) -> None:
     print(f"iriskit: {printable(error)}", file=sys.stderr)
+
+
+def exit_on(errors: Sequence[object]) -> None:
+    """List a batch's bad files, and exit 2 if there were any."""
+    for error in errors:
+        complain(error)
+    if errors:
+        raise typer.Exit(EXIT_ERROR)
 
 
 def print_json(value: object) -> None:

@@ -1,15 +1,27 @@
-"""The `train` verbs."""
+"""The verbs that fit models: `train` and `calibrate`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from iriskit.cli.common import DataSets, Device, command_group, print_json, training
+from iriskit.cli.common import (
+    AsJson,
+    DataSets,
+    Device,
+    EncoderName,
+    SegmenterName,
+    Workers,
+    command_group,
+    print_json,
+    print_table,
+    training,
+)
 
 app = command_group("Train a segmenter or an encoder on your own images.")
 
 Minutes = Annotated[float, typer.Option(min=0.001, help="Time to train for.")]
+EncoderFile = Annotated[Path, typer.Option(help="The encoder file to write, such as camera.json.")]
 
 
 @app.command()
@@ -37,6 +49,87 @@ def segmenter(
         data_sets = [load_captures(source) for source in data]
         print_json(
             train_segmenter(
-                data_sets, out, arch=arch, minutes=minutes, device=device, teacher=teacher, width=width, frame=frame
+                data_sets,
+                out,
+                arch=arch,
+                minutes=minutes,
+                device=device,
+                teacher=teacher,
+                width=width,
+                frame=frame,
             )
         )
+
+
+@app.command()
+def encoder(
+    data: DataSets,
+    out: EncoderFile,
+    start: Annotated[str | None, typer.Option(help="Fine-tune this encoder: learned, or a file.")] = None,
+    minutes: Minutes = 30,
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+) -> None:
+    """Train or fine-tune a learned iris code, and calibrate it. Run it again to resume."""
+    with training("train"):
+        from iriskit.datasets import load_captures
+        from iriskit.training.encoder.train import train_encoder
+
+        data_sets = [load_captures(source) for source in data]
+        trained = train_encoder(data_sets, out, start=start, minutes=minutes, segmenter=segmenter, device=device)
+    print_json({"encoder": str(trained.scheme), "file": out, **trained.notes})
+
+
+@app.command()
+def ordinal(
+    data: DataSets,
+    out: EncoderFile,
+    units: Annotated[int, typer.Option(help="The most units to select, of 256 bits each.")] = 32,
+    segmenter: SegmenterName = "compact",
+) -> None:
+    """Select ordinal features for your camera, and calibrate them. A picture of them is written beside OUT."""
+    with training("ordinal"):
+        from iriskit.datasets import load_captures
+        from iriskit.files import write_file
+        from iriskit.images import write_png
+        from iriskit.training.ordinal import train_ordinal, units_picture
+
+        trained = train_ordinal([load_captures(source) for source in data], units=units, segmenter=segmenter)
+    chosen, picture = trained.parameters["units"], out.with_name(f"{out.stem}-units.png")
+    write_file(out, trained.to_bytes())
+    write_png(picture, units_picture(chosen))
+    print_json(
+        {
+            "encoder": str(trained.scheme),
+            "file": out,
+            "picture": picture,
+            "units": len(chosen),
+            **trained.notes,
+        }
+    )
+
+
+def calibrate(
+    data: DataSets,
+    out: EncoderFile,
+    encoder: EncoderName = "learned",
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Refit an encoder's false match rates for your camera. Name the result wherever an encoder is named."""
+    from iriskit.datasets import load_captures
+    from iriskit.evaluation import recognition
+    from iriskit.files import write_file
+
+    data_sets = [load_captures(source) for source in data]
+    result = recognition.calibrate(data_sets, encoder, segmenter=segmenter, device=device, workers=workers)
+    write_file(out, result.to_bytes())
+    model = result.scheme.impostors
+    thresholds = {f"{rate:.0e}": round(model.threshold(rate), 4) for rate in (1e-3, 1e-4, 1e-6, 1e-9)}
+    if as_json:
+        print_json({"encoder": str(result.scheme), "file": out, "pairs": model.pairs, "thresholds": thresholds})
+    else:
+        print_table([("False match rate", "Threshold"), *thresholds.items()])
+        print(f"Fitted on {model.pairs:,} pairs; rates under {10 / model.pairs:.0e} are extrapolated.")

@@ -1,0 +1,43 @@
+"""Finding the parts of an eye."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Protocol, TypeAlias
+
+from iriskit.arrays import Pixels
+from iriskit.errors import ModelError
+from iriskit.runtime import SHIPPED_MODELS, check_device
+from iriskit.segmentation.compact import LABELLER_FILE, CompactSegmenter
+from iriskit.segmentation.external import ExternalSegmenter
+from iriskit.segmentation.result import Segmentation
+
+SegmenterName: TypeAlias = str | os.PathLike[str]
+DEFAULT_SEGMENTER = "compact"
+
+
+class Segmenter(Protocol):
+    def __call__(self, image: Pixels, *, whole_eye: bool = True) -> Segmentation:
+        """Segment one eye. Without `whole_eye`, only the iris's surroundings need be labelled."""
+
+
+def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu") -> Segmenter:
+    """Return `compact`, `hough`, a folder that training wrote, or an ONNX file. Each is loaded once."""
+    check_device(device)
+    if name == "hough":
+        from iriskit.segmentation.hough import segment_by_hough
+
+        return segment_by_hough
+    path = SHIPPED_MODELS / "segmenter" if name == "compact" else Path(name).absolute()
+    try:
+        written = (path / LABELLER_FILE if path.is_dir() else path).stat().st_mtime_ns
+    except OSError as cause:
+        raise ModelError(
+            f"{name}: no such segmenter; use compact, hough, an ONNX file or a folder from 'iriskit train segmenter'"
+        ) from cause
+    return _load(path, device, written)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, device: str, written: int) -> Segmenter:
+    return CompactSegmenter(path, device) if path.is_dir() else ExternalSegmenter(path, device)

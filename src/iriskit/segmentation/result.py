@@ -35,7 +35,10 @@ class Segmentation:
             raise NoIrisError("no iris found: the boundaries seen are not those of a pupil inside an iris")
 
     def probability(self, name: str) -> Array:
-        """Return the probability of one of `CLASSES` at each pixel of the image."""
+        """Return the probability of one of `CLASSES`, or of `usable`, at each pixel of the image."""
+        if name == "usable":
+            hidden = np.maximum(self.probability("eyelashes"), self.probability("reflections"))
+            return np.asarray(np.minimum(self.probability("iris"), 1 - hidden))
         if name not in CLASSES:
             raise IrisError(f"unknown class {name!r}; choose from {', '.join(CLASSES)}")
         if name not in self.maps:

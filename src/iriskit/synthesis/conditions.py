@@ -28,7 +28,11 @@ def glare(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     reach += 0.08 * clouds(rng, shape, max(size / 2, 2))
     patch = ramp(1 - reach, 0.2)
     image = mix(eye.image + 70 * np.exp(-reach / 1.2), 270, patch)
-    rim = (eye.iris.x, eye.iris.y + rng.uniform(-0.4, 0.4) * radius), (7 * radius, 4 * radius), rng.uniform(-10, 10)
+    rim = (
+        (eye.iris.x, eye.iris.y + rng.uniform(-0.4, 0.4) * radius),
+        (7 * radius, 4 * radius),
+        rng.uniform(-10, 10),
+    )
     cv2.ellipse(image, rim, (rng.uniform(10, 80),), max(1, int(0.15 * radius)))
     return eye.showing(image).covered(REFLECTIONS, patch > 0.3)
 
@@ -130,6 +134,12 @@ def masked(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     labels = eye.labels.copy()
     labels[~opening | ((sclera > 0.5) & (strength > 0.5)), EYELASHES:] = 0
     return replace(eye, labels=labels).showing(mix(image, 128, blur((~opening).astype(np.float32), softness)))
+
+
+def jpeg_blocks(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
+    """JPEG compression at a quality between 60 and 8."""
+    _, packed = cv2.imencode(".jpg", eye.image, (cv2.IMWRITE_JPEG_QUALITY, round(60 * (8 / 60) ** strength)))
+    return replace(eye, image=np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE)))
 
 
 def shut(eye: LabelledEye) -> Array:

@@ -33,7 +33,12 @@ def mix(under: Array, over: Array | float, cover: Array) -> Array:
 
 
 def hairs(
-    rng: np.random.Generator, shape: tuple[int, ...], roots: Array, heading: Array, length: float, width: float
+    rng: np.random.Generator,
+    shape: tuple[int, ...],
+    roots: Array,
+    heading: Array,
+    length: float,
+    width: float,
 ) -> Array:
     """Return the coverage of curved, tapering hairs that grow from `roots` towards `heading` (radians)."""
     count, joints = len(roots), 7

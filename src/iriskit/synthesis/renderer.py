@@ -123,7 +123,9 @@ class _Scene:
     def eyeball(self) -> Array:
         face, radius = self.face, self.pose.radius
         white = self.skin_level * face.uniform(0.85, 1.2)
-        sclera = white * (1 - face.uniform(0.05, 0.4) * self.along**2 + 0.025 * clouds(self.rng, self.shape, radius / 4))
+        sclera = white * (
+            1 - face.uniform(0.05, 0.4) * self.along**2 + 0.025 * clouds(self.rng, self.shape, radius / 4)
+        )
         inner_corner = ramp((self.u - self.middle) * self.nose_side / self.half_width - face.uniform(0.7, 0.85), 0.08)
         sclera *= 1 + inner_corner * (face.uniform(-0.2, 0.1) + 0.06 * clouds(self.rng, self.shape, radius / 8))
 
@@ -134,7 +136,11 @@ class _Scene:
         depth = np.clip(past_pupil / np.maximum(past_pupil + to_limbus, 1e-3), 0, 1) * (len(texture) - 1)
         turns = np.arctan2(self.v * (self.iris.b / self.iris.a), self.u) / (2 * math.pi) % 1
         pattern = cv2.remap(texture, turns * texture.shape[1], depth, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)
-        image = mix(sclera, white * face.uniform(0.42, 0.75) * pattern, ramp(to_limbus, radius * face.uniform(0.04, 0.14)))
+        image = mix(
+            sclera,
+            white * face.uniform(0.42, 0.75) * pattern,
+            ramp(to_limbus, radius * face.uniform(0.04, 0.14)),
+        )
         image = mix(image, face.uniform(8, 35), ramp(-past_pupil, 1.5))
         image *= 1 - face.uniform(0.1, 0.5) * np.exp(-np.abs(self.below_upper) / face.uniform(0.06, 0.25))
         return np.asarray(image * (1 - face.uniform(0.05, 0.35) * np.exp(-np.abs(self.above_lower) / 0.035)))
@@ -150,7 +156,9 @@ class _Scene:
         roots = self.to_image(u, upper - rng.uniform(0, 0.12, count))
         cover = hairs(rng, self.shape, roots, heading, length, width)
         roots = self.to_image(u, lower + rng.uniform(0.12, 0.24, count))[::3]
-        return np.asarray(np.maximum(cover, hairs(rng, self.shape, roots, math.pi / 2 - t[::3], 0.4 * radius, 0.7 * width)))
+        return np.asarray(
+            np.maximum(cover, hairs(rng, self.shape, roots, math.pi / 2 - t[::3], 0.4 * radius, 0.7 * width))
+        )
 
     def reflections(self) -> Array:
         rng, cover = self.rng, np.zeros(self.shape, np.uint8)

@@ -3,9 +3,14 @@
 from torch import Tensor, nn
 
 
-def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, relu: bool = True) -> nn.Sequential:
+def conv(
+    inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: int = 1, relu: bool = True
+) -> nn.Sequential:
     padding = dilation * (size - 1) // 2
-    layers = [nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False), nn.BatchNorm2d(outputs)]
+    layers = [
+        nn.Conv2d(inputs, outputs, size, stride, padding, dilation, bias=False),
+        nn.BatchNorm2d(outputs),
+    ]
     return nn.Sequential(*layers, *([nn.ReLU(inplace=True)] if relu else []))
 
 

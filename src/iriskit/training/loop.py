@@ -3,8 +3,10 @@
 import io
 import logging
 import math
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,6 +44,15 @@ def training_device(name: str) -> torch.device:
     if name == "cuda" and not torch.cuda.device_count():
         raise ModelError("device 'cuda' is not available: torch finds no NVIDIA GPU")
     return torch.device(name)
+
+
+@contextmanager
+def checkpoint_folder(out: Path) -> Iterator[Path]:
+    """Give a place beside `out` that outlives an interrupted run, and goes when the run succeeds."""
+    folder = out.absolute().with_name(f"{out.absolute().name}.checkpoints")
+    write_file(folder / "README", b"Checkpoints of an unfinished run. Repeat its command to resume.\n")
+    yield folder
+    shutil.rmtree(folder)
 
 
 def fit(

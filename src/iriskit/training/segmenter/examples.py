@@ -56,9 +56,15 @@ class Examples:
         window = Window.around(eye.iris.centre + step @ (room * rng.uniform(-1, 1, 2)), step, shape)
         seen, inside = _seen(eye, window, rng, decoy_rate=0.2)
         if rng.random() < 0.3:  # pasted on a plain background
-            seen, inside = seen.showing(np.where(inside, seen.image, rng.uniform(0, 255))), np.ones_like(inside)
+            seen, inside = (
+                seen.showing(np.where(inside, seen.image, rng.uniform(0, 255))),
+                np.ones_like(inside),
+            )
         image = compact.locator_input(seen.image, inside)
-        return {"image": image[None].astype(np.float16), "circle": np.array([*seen.iris.centre, seen.iris.radius], np.float32)}
+        return {
+            "image": image[None].astype(np.float16),
+            "circle": np.array([*seen.iris.centre, seen.iris.radius], np.float32),
+        }
 
     def _labeller_example(self, rng: Generator, shape: tuple[int, int]) -> Example:
         eye = self._pick(rng)
@@ -101,10 +107,13 @@ def _seen(eye: LabelledEye, window: Window, rng: Generator, decoy_rate: float) -
                 eye = condition(eye, rng.random(), rng)
         if rng.random() < 0.15:  # the frame ends near the iris, or cuts it
             x, y = pixel_grid(window.shape)
-            left, top, right, bottom = eye.iris.radius * rng.permutation([rng.uniform(0.45, 1.3), *rng.uniform(0.85, 1.5, 3)])
+            left, top, right, bottom = eye.iris.radius * rng.permutation(
+                [rng.uniform(0.45, 1.3), *rng.uniform(0.85, 1.5, 3)]
+            )
             inside &= (x > eye.iris.x - left) & (x < eye.iris.x + right)
             inside &= (y > eye.iris.y - top) & (y < eye.iris.y + bottom)
-    return replace(eye, image=_photographed(eye.image, rng)), inside
+    eye = replace(eye, image=_photographed(eye.image, rng))
+    return conditions.jpeg_blocks(eye, 0.8 * rng.random(), rng) if rng.random() < 0.06 else eye, inside
 
 
 def _decoy(eye: LabelledEye, window: Window, rng: Generator) -> LabelledEye:
@@ -113,7 +122,11 @@ def _decoy(eye: LabelledEye, window: Window, rng: Generator) -> LabelledEye:
     if kind < 0.3:
         image = as_pixels(conditions.shut(eye.through(window)))
     else:
-        skin = eye.image[: max(int(eye.iris.y - eye.iris.radius), 0)] if kind < 0.45 else eye.image[int(eye.iris.y + eye.iris.radius) :]
+        skin = (
+            eye.image[: max(int(eye.iris.y - eye.iris.radius), 0)]
+            if kind < 0.45
+            else eye.image[int(eye.iris.y + eye.iris.radius) :]
+        )
         if kind < 0.55 and len(skin) > 40:
             left = rng.integers(max(skin.shape[1] - len(skin), 1))
             part = skin[:, left : left + 2 * len(skin)]
@@ -141,15 +154,13 @@ def _photographed(pixels: Pixels, rng: Generator) -> Pixels:
         image *= 2 ** rng.uniform(-3.2, 0) if rng.random() < 0.5 else rng.uniform(1, 2.2)
     if rng.random() < 0.4:
         image += rng.uniform(0, 0.12) * float(image.std()) * grain(rng, image.shape)
-    pixels = as_pixels(image)
-    if rng.random() < 0.08:
-        _, packed = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(15, 80))))
-        return np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE))
-    return pixels
+    return as_pixels(image)
 
 
 def _with_labels(image: Array, eye: LabelledEye, inside: Array) -> Example:
-    discs = [[*ellipse.centre, *np.linalg.inv(ellipse.stretch).ravel(), ellipse.radius] for ellipse in (eye.iris, eye.pupil)]
+    discs = [
+        [*ellipse.centre, *np.linalg.inv(ellipse.stretch).ravel(), ellipse.radius] for ellipse in (eye.iris, eye.pupil)
+    ]
     return {
         "image": image.astype(np.float16),
         "labels": eye.labels,

@@ -13,27 +13,24 @@ from iriskit.images import read_image
 from iriskit.segmentation.boundaries import fit_boundaries
 from iriskit.segmentation.compact import CROP_RADIUS, CompactSegmenter
 from iriskit.synthesis import LabelledEye, render_eye
-from iriskit.synthesis.labelled import UNKNOWN, YES
+from iriskit.synthesis.labelled import EYELASHES, UNKNOWN, YES
 
 _MIN_TEACHER_CONFIDENCE = 0.85
 # Rendered training eyes start here, far from the small identities that demos and tests use.
 _FIRST_IDENTITY = 1_000_000
 
 
-def iris_column(capture: Capture) -> str | None:
-    """Return which of a capture's label columns outlines its iris."""
-    return next((column for column in ("iris", "mask", "usable") if column in capture.labels), None)
-
-
 def label_capture(capture: Capture, teacher: CompactSegmenter | None) -> LabelledEye:
     """Label a real image as fully as its masks and the teacher allow."""
-    image, column = read_image(capture.path), iris_column(capture)
+    image, column = read_image(capture.path), capture.iris_column
     eye = _from_masks(image, capture, column) if column else None
     if teacher is not None:
         found = teacher(image)
         if eye is None and found.confidence < _MIN_TEACHER_CONFIDENCE:
             raise NoIrisError("the teacher is unsure of this image")
         taught = LabelledEye.from_segmentation(image, found)
+        # Lashes do not show against the dark pupil, so a guess there is not worth learning.
+        taught.labels[found.pupil, EYELASHES] = 0
         eye = replace(eye, labels=np.where(eye.labels == UNKNOWN, taught.labels, eye.labels)) if eye else taught
     assert eye is not None
     if eye.iris.radius > 2 * CROP_RADIUS:  # more detail than training can use would only fill memory
@@ -60,7 +57,9 @@ def rendered_eye(index: int) -> LabelledEye:
 def _from_masks(image: Pixels, capture: Capture, column: str) -> LabelledEye:
     mask = capture.read_label(column, image.shape)
     pupil, iris = fit_boundaries(mask)
-    hull = cv2.fillConvexPoly(np.zeros_like(image), cv2.convexHull(np.argwhere(mask)[:, ::-1].astype(np.int32)), (1,)) > 0
+    hull = (
+        cv2.fillConvexPoly(np.zeros_like(image), cv2.convexHull(np.argwhere(mask)[:, ::-1].astype(np.int32)), (1,)) > 0
+    )
     lids = capture.read_label("eyeball", image.shape) if "eyeball" in capture.labels else None
     lashes_cut_out = column == "usable"
     planes = {
@@ -114,13 +113,18 @@ def _eyelashes(image: Pixels, mask: Mask, hull: Mask, pupil: Ellipse, iris: Elli
     under_lid = (y - np.argmax(hull, axis=0)) / iris.radius
     deep = hull & ((under_lid > 0.65) | (y > iris.y + 0.2 * iris.radius))
     pattern = float(np.percentile(darkness[mask & deep & ~in_pupil], 97)) if (mask & deep & ~in_pupil).any() else 0.3
-    dark = (darkness > np.where(hull, max(0.18, 1.1 * pattern), max(0.18, 0.8 * pattern))) & ~deep & ~in_pupil & (away < 0.6)
+    dark = (
+        (darkness > np.where(hull, max(0.18, 1.1 * pattern), max(0.18, 0.8 * pattern)))
+        & ~deep
+        & ~in_pupil
+        & (away < 0.6)
+    )
     _, parts = cv2.connectedComponents(dark.astype(np.uint8))
     yes = dark & np.isin(parts, parts[dark & ~hull])
     plain = (darkness < max(0.08, 0.4 * pattern)) & (image > 0.65 * np.median(image[mask]))
-    no = plain | (hull & (under_lid > 0.8)) | (deep & (y > iris.y)) | (away > 2.6)
+    no = plain | (hull & in_pupil) | (hull & (under_lid > 0.8)) | (deep & (y > iris.y)) | (away > 2.6)
     if cut_out:  # the mask has the last word on the iris
-        return _known(yes & ~mask, mask | (no & (iris.reach(x, y) > 1)))
+        return _known(yes & ~mask, mask | (hull & in_pupil) | (no & (iris.reach(x, y) > 1)))
     return _known(yes, no)
 
 

@@ -13,7 +13,9 @@ def unet_plus_plus() -> nn.Module:
     """Worldcoin's model card: UNet++, a MobileNetV2 encoder from ImageNet, scSE blocks, four classes."""
     import segmentation_models_pytorch as smp
 
-    model: nn.Module = smp.UnetPlusPlus("tu-mobilenetv2_100.ra_in1k", decoder_attention_type="scse", classes=4)
+    model: nn.Module = smp.UnetPlusPlus(
+        "tu-mobilenetv2_100.ra_in1k", encoder_weights=True, decoder_attention_type="scse", classes=4
+    )
     return model
 
 

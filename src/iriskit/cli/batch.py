@@ -1,0 +1,72 @@
+"""Running a verb over many files: on all cores, past bad files, and without overwriting results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from iriskit.cli.common import exit_on, print_json, printable
+from iriskit.errors import IrisError
+from iriskit.images import find_images
+from iriskit.parallel import keeping_errors, map_batch
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, and the relative path without a suffix that names its outputs."""
+
+    path: Path
+    stem: Path
+
+    def output(self, folder: Path, suffix: str) -> Path:
+        return folder / f"{self.stem}{suffix}"
+
+
+def find_inputs(paths: Sequence[Path], skip: Path | None = None) -> list[Input]:
+    """Expand folders, less the output folder `skip` if it lies inside one. Outputs mirror the layout."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        if not path.is_dir():
+            found.setdefault(path, Path(path.name))
+            continue
+        files = find_images(path)
+        if skip and path.resolve() in skip.resolve().parents:
+            files = [file for file in files if skip.resolve() not in file.resolve().parents]
+        if not files:
+            raise IrisError(f"{path}: the folder holds no images")
+        prefix = Path(path.resolve().name if len(paths) > 1 else "")
+        found |= {file: prefix / file.relative_to(path) for file in files}
+    # Longer names serve where short ones would collide: first with the suffix, then with the whole path.
+    for name in (
+        lambda f: found[f].parent / f.stem,
+        found.__getitem__,
+        lambda f: Path(*f.resolve().parts[1:]),
+    ):
+        stems = {file: name(file) for file in found}
+        if len({str(stem).casefold() for stem in stems.values()}) == len(stems):
+            return [Input(file, stem) for file, stem in stems.items()]
+    raise IrisError("two of the inputs are the same file, or differ only in letter case")
+
+
+def attempt_all(
+    work: Callable[[Input], Record], inputs: Sequence[Input], workers: int | None, title: str
+) -> list[Record]:
+    """Return a record for each input: its `path`, with either the work's fields or an `error`."""
+    results = map_batch(keeping_errors(work), inputs, workers=workers, progress=title)
+    return [
+        {"path": item.path, **({"error": str(result)} if isinstance(result, IrisError) else result)}
+        for item, result in zip(inputs, results, strict=True)
+    ]
+
+
+def finish(records: Sequence[Record], as_json: bool, line: str | None) -> None:
+    """Print the records, as JSON or through the template `line`, list the errors, and exit 2 if there are any."""
+    if as_json:
+        print_json(records)
+    elif line:
+        for record in records:
+            if "error" not in record:
+                print(printable(line.format_map(record)))
+    exit_on([record["error"] for record in records if "error" in record])

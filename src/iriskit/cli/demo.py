@@ -1,0 +1,49 @@
+"""The verbs that need no data: `demo` and `synth`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import Workers
+from iriskit.cli.images import verdict
+
+
+def demo(
+    out: Annotated[Path, typer.Option("--out", "-o", help="The picture to write.")] = Path("iriskit-demo.png"),
+) -> None:
+    """Match three rendered eyes, and save a picture of the stages."""
+    import numpy as np
+
+    from iriskit.images import write_png
+    from iriskit.normalization import unwrap
+    from iriskit.pictures import stages
+
+    templates, panels = [], []
+    for title, identity, capture in (("Eye A", 2, 0), ("Eye A again", 2, 1), ("Eye B", 7, 0)):
+        image = iriskit.render_eye(identity, capture).image
+        found = iriskit.segment(image)
+        templates.append(iriskit.encode(image, segmenter=found))
+        if panels:
+            result = iriskit.compare(templates[0], templates[-1])
+            print(f"Eye A against {title[0].lower() + title[1:]}: {verdict(result)}")
+            title += f": {'match' if result else 'no match'}, distance {result.distance:.2f}"
+        panels.append(stages(image, found, unwrap(image, found), templates[-1], title))
+    write_png(out, np.hstack(panels))
+    print(f"Saved the stages (segmentation, unwrapped iris, code) to {out}")
+
+
+def synth(
+    out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    subjects: Annotated[int, typer.Option(min=1, max=100_000, help="People, each with two eyes.")] = 5,
+    captures: Annotated[int, typer.Option(min=1, max=1000, help="Images of each eye.")] = 3,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same eyes.")] = 0,
+    width: Annotated[int, typer.Option(min=200, max=4096)] = 640,
+    height: Annotated[int, typer.Option(min=200, max=4096)] = 480,
+    workers: Workers = None,
+) -> None:
+    """Render a data set of synthetic eyes, with exact labels and a manifest."""
+    from iriskit.synthesis.data_set import write_data_set
+
+    print(write_data_set(out, subjects, captures, seed=seed, size=(width, height), workers=workers))

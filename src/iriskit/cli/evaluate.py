@@ -1,0 +1,96 @@
+"""The `evaluate` verbs."""
+
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from iriskit.cli.common import (
+    EXIT_ERROR,
+    AsJson,
+    DataSets,
+    Device,
+    EncoderName,
+    Report,
+    SegmenterName,
+    Workers,
+    command_group,
+    complain,
+    exit_on,
+    print_json,
+    print_table,
+    printable,
+)
+
+
+class _RecognitionByDefault(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        named = not args or args[0] in self.commands or args == ["--help"]
+        return super().parse_args(ctx, args if named else ["recognition", *args])
+
+
+app = command_group("Measure accuracy on labelled images. 'evaluate DATA' measures recognition.", _RecognitionByDefault)
+
+
+@app.command()
+def recognition(
+    data: DataSets,
+    report: Report = None,
+    encoder: EncoderName = "learned",
+    segmenter: SegmenterName = "compact",
+    masks: Annotated[bool, typer.Option("--masks", help="Use the manifest's masks, not a segmenter.")] = False,
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Match every image against every other, and give the error rates. Several data sets are pooled."""
+    from iriskit.datasets import load_captures
+    from iriskit.errors import DataSetError, ImageError
+    from iriskit.evaluation.recognition import MANIFEST_MASKS, evaluate_recognition
+    from iriskit.files import write_file
+
+    segmenter = MANIFEST_MASKS if masks else segmenter
+    result = evaluate_recognition(load_captures(*data), encoder, segmenter=segmenter, device=device, workers=workers)
+    if as_json:
+        print_json(result.summary())
+    else:
+        print_table(result.table())
+    if report:
+        from iriskit.evaluation.recognition_report import recognition_report
+
+        write_file(report, recognition_report(result, segmenter), private=True)
+    for failure in result.failures:
+        complain(failure)
+    # An eye that cannot be encoded is a result; a file that cannot be read is an error.
+    if any(isinstance(failure, ImageError | DataSetError) for failure in result.failures):
+        raise typer.Exit(EXIT_ERROR)
+
+
+@app.command()
+def segmentation(
+    data: DataSets,
+    report: Report = None,
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a segmenter against each manifest's masks, clean and under changed contrast and brightness."""
+    from iriskit.datasets import load_captures
+    from iriskit.evaluation.segmentation import evaluate_segmentation, segmentation_report
+    from iriskit.files import write_file
+
+    data_sets = {str(source): load_captures(source) for source in data}
+    results = {
+        name: evaluate_segmentation(captures, segmenter, device=device, workers=workers)
+        for name, captures in data_sets.items()
+    }
+    if as_json:
+        print_json({name: result.summary() for name, result in results.items()})
+    else:
+        for name, result in results.items():
+            print(f"{printable(name)}: {len(result.captures)} images")
+            print_table(result.table())
+    if report:
+        write_file(report, segmentation_report(results, segmenter), private=True)
+    exit_on([failure for result in results.values() for failure in result.unreadable])

@@ -1,0 +1,158 @@
+"""The verbs that work on eye images: `segment`, `encode`, `compare` and `fuse`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import (
+    EXIT_NO_MATCH,
+    AsJson,
+    Device,
+    EncoderName,
+    FalseMatchRate,
+    Images,
+    MatchingEncoder,
+    SegmenterName,
+    Workers,
+    complain,
+    print_json,
+)
+
+if TYPE_CHECKING:
+    from iriskit.cli.batch import Input, Record
+
+
+def segment(
+    images: Images,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for masks and overlays.")] = Path("segmented"),
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write each image's masks, and an overlay that shows them."""
+    from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.errors import naming
+    from iriskit.images import write_png
+    from iriskit.pictures import overlay
+    from iriskit.segmentation import load_segmenter
+    from iriskit.segmentation.result import CLASSES
+
+    run = load_segmenter(segmenter, device)
+
+    def work(item: "Input") -> "Record":
+        image = iriskit.read_image(item.path)
+        with naming(item.path):
+            found = run(image)
+        for name in (*CLASSES, "usable"):
+            write_png(item.output(out, f".{name}.png"), getattr(found, name))
+        write_png(picture := item.output(out, ".overlay.png"), overlay(image, found))
+        boundaries = {
+            "pupil_boundary": asdict(found.pupil_boundary),
+            "iris_boundary": asdict(found.iris_boundary),
+        }
+        return {"overlay": picture, "confidence": found.confidence, **boundaries}
+
+    records = attempt_all(work, find_inputs(images, out), workers, "Segmenting")
+    finish(records, as_json, "{path} -> {overlay} (confidence {confidence:.2f})")
+
+
+def encode(
+    images: Images,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", help="The folder for templates, or NAME.irt for one image.")
+    ] = Path("templates"),
+    encoder: EncoderName = "learned",
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write each image's template."""
+    from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.files import write_file
+    from iriskit.segmentation import load_segmenter
+    from iriskit.template import SUFFIX
+
+    inputs, code = find_inputs(images), iriskit.load_encoder(encoder, device)
+    load_segmenter(segmenter, device)  # fail now, not once for every image
+    if out.suffix == SUFFIX and len(inputs) > 1:
+        raise iriskit.IrisError(f"{out}: one file cannot hold {len(inputs)} templates; give a folder")
+
+    def work(item: "Input") -> "Record":
+        template = iriskit.encode(item.path, code, segmenter=segmenter, device=device)
+        target = out if out.suffix == SUFFIX else item.output(out, SUFFIX)
+        write_file(target, template.to_bytes(), private=True)
+        return {"template": target, "encoder": template.encoder}
+
+    finish(attempt_all(work, inputs, workers, "Encoding"), as_json, "{path} -> {template}")
+
+
+def compare(
+    eyes: Annotated[
+        list[Path],
+        typer.Argument(metavar="A B", help="Two images or templates; or four, for two people: LEFT RIGHT LEFT RIGHT."),
+    ],
+    fmr: FalseMatchRate = 1e-6,
+    encoder: MatchingEncoder = None,
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Decide whether two eyes are the same. Exits 0 for a match and 1 for none."""
+    if len(eyes) not in (2, 4):
+        raise iriskit.IrisError(f"compare takes two files, or four for both eyes of two people; got {len(eyes)}")
+    result: iriskit.Comparison | iriskit.PersonComparison
+    if len(eyes) == 2:
+        result = iriskit.compare(eyes[0], eyes[1], fmr, encoder=encoder, segmenter=segmenter, device=device)
+        text = verdict(result)
+    else:
+        result = iriskit.compare_both_eyes(eyes[:2], eyes[2:], fmr, encoder=encoder, segmenter=segmenter, device=device)
+        text = f"{_decision(result)}\nleft: {verdict(result.left)}\nright: {verdict(result.right)}"
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(text)
+    raise typer.Exit(0 if result.match else EXIT_NO_MATCH)
+
+
+def fuse(
+    captures: Annotated[list[Path], typer.Argument(help="Images or templates of one eye, or a folder of images.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The template to write: NAME.irt.")],
+    encoder: MatchingEncoder = None,
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Make one better template from several captures of an eye."""
+    from iriskit.cli.batch import find_inputs
+    from iriskit.files import write_file
+    from iriskit.matching.fusion import fuse_templates
+    from iriskit.pipeline import as_templates
+    from iriskit.template import SUFFIX
+
+    if out.suffix != SUFFIX:
+        raise iriskit.IrisError(f"{out}: name the template NAME{SUFFIX}")
+    paths = [item.path for item in find_inputs(captures)]
+    fusion = fuse_templates(as_templates(paths, encoder, segmenter, device))
+    write_file(out, fusion.template.to_bytes(), private=True)
+    dropped = [paths[position] for position in fusion.dropped]
+    for path in dropped:
+        complain(f"dropped {path}: it does not match the other captures")
+    if as_json:
+        print_json({"template": out, "fused": len(paths) - len(dropped), "dropped": dropped})
+    else:
+        print(f"fused {len(paths) - len(dropped)} captures into {out}")
+
+
+def verdict(result: "iriskit.Comparison") -> str:
+    return f"{_decision(result)}, distance {result.distance:.3f}, rotation {result.rotation:+.1f} degrees"
+
+
+def _decision(result: "iriskit.Comparison | iriskit.PersonComparison") -> str:
+    # Far past what any data set can measure, the exact figure would only mislead.
+    chance = "under 1e-12" if result.fmr < 1e-12 else f"{result.fmr:.2g}"
+    return f"{'match' if result.match else 'no match'}: false match rate {chance}"

@@ -1,0 +1,35 @@
+"""Turning a strip into a template."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeAlias
+
+from iriskit.encoding.encoder import Encoder
+from iriskit.errors import ModelError, naming
+from iriskit.files import read_file
+from iriskit.runtime import SHIPPED_MODELS, check_device
+
+__all__ = ["DEFAULT_ENCODER", "SHIPPED_ENCODERS", "Encoder", "EncoderName", "load_encoder"]
+
+EncoderName: TypeAlias = str | os.PathLike[str] | Encoder
+SHIPPED_ENCODERS = ("learned", "gabor", "ordinal")
+DEFAULT_ENCODER = "learned"
+_MAX_ENCODER_BYTES = 200_000_000
+
+
+def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> Encoder:
+    """Return a shipped encoder, or one that `iriskit train` or `iriskit calibrate` wrote. Each is loaded once."""
+    check_device(device)
+    if isinstance(name, Encoder):
+        return name
+    path = SHIPPED_MODELS / "encoders" / f"{name}.json" if name in SHIPPED_ENCODERS else Path(name).absolute()
+    if not path.is_file():
+        raise ModelError(f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, or an encoder file")
+    return _load(path, device, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, device: str, written: int) -> Encoder:
+    with naming(path):
+        return Encoder.from_bytes(read_file(path, _MAX_ENCODER_BYTES, ModelError), device)

@@ -1,0 +1,132 @@
+"""An encoder: a way to draw bits from a strip, with its identity and calibration, in one JSON file."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import asdict, replace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from iriskit.arrays import Mask
+from iriskit.encoding.gabor import Gabor
+from iriskit.encoding.learned import Learned
+from iriskit.encoding.ordinal import Ordinal
+from iriskit.errors import ModelError, NoIrisError
+from iriskit.impostors import ImpostorModel
+from iriskit.normalization import NORMALIZATION, Strip, local_mean
+from iriskit.template import Scheme, Template
+
+FORMAT = 1
+# A model under which nothing matches, for an encoder that has not been calibrated yet.
+UNCALIBRATED = ImpostorModel(centre=1e-9, spread=0.5, pairs=0)
+
+_MIN_USABLE = 0.1
+_MIN_TEXTURE = 0.0025  # relative contrast
+_MIN_COHERENCE = 0.045
+
+
+class Extractor(Protocol):
+    columns: int
+    row_weights: bytes
+
+    def __call__(self, strip: Strip) -> tuple[Mask, Mask]:
+        """Return bits and mask, with a row for each of `row_weights`."""
+
+
+_EXTRACTORS: dict[str, Callable[..., Extractor]] = {"gabor": Gabor, "ordinal": Ordinal, "learned": Learned}
+
+
+class Encoder:
+    """`parameters` are the keyword arguments of the `kind`'s extractor. `notes` record how it was made.
+
+    `training_state` is what fine-tuning starts from; encoding does not read it.
+    """
+
+    def __init__(
+        self,
+        kind: str,
+        parameters: Mapping[str, Any],
+        typical_bits: int,
+        impostors: ImpostorModel = UNCALIBRATED,
+        notes: Mapping[str, Any] | None = None,
+        training_state: str = "",
+        device: str = "cpu",
+    ) -> None:
+        self.parameters, self.notes, self.training_state = parameters, notes or {}, training_state
+        self._extract = _EXTRACTORS[kind](**parameters, **({"device": device} if kind == "learned" else {}))
+        recipe = json.dumps([kind, parameters, typical_bits, NORMALIZATION], sort_keys=True)
+        identity = hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        self.scheme = Scheme(kind, identity, self._extract.columns, self._extract.row_weights, typical_bits, impostors)
+
+    def __call__(self, strip: Strip) -> Template:
+        _require_texture(strip)
+        return Template.from_bits(self.scheme, *self._extract(strip))
+
+    def with_impostors(self, impostors: ImpostorModel) -> "Encoder":
+        """Return the same encoder under another calibration. Their templates compare with each other."""
+        recalibrated = copy(self)
+        recalibrated.scheme = replace(self.scheme, impostors=impostors)
+        return recalibrated
+
+    def to_bytes(self) -> bytes:
+        scheme = self.scheme
+        fields = {
+            "format": FORMAT,
+            "kind": scheme.kind,
+            "notes": self.notes,
+            "impostors": asdict(scheme.impostors),
+        }
+        fields |= {
+            "identity": scheme.identity,
+            "typical_bits": scheme.typical_bits,
+            "parameters": self.parameters,
+        }
+        return (json.dumps(fields | {"training_state": self.training_state}, indent=1) + "\n").encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, device: str = "cpu") -> Self:
+        try:
+            fields = json.loads(data)
+            if fields["format"] != FORMAT:
+                raise ModelError(f"the encoder has format version {fields['format']}, not {FORMAT}; upgrade iriskit")
+            impostors = ImpostorModel(**fields["impostors"])
+            encoder = cls(
+                fields["kind"],
+                fields["parameters"],
+                fields["typical_bits"],
+                impostors,
+                fields["notes"],
+                fields["training_state"],
+                device,
+            )
+            if encoder.scheme.identity != fields["identity"]:
+                raise ModelError("the encoder file was altered, so its calibration no longer holds")
+        except (ValueError, KeyError, TypeError, IndexError) as cause:
+            raise ModelError(
+                "not an intact encoder file; 'iriskit train' and 'iriskit calibrate' write them"
+            ) from cause
+        return encoder
+
+
+def texture(strip: Strip) -> tuple[float, float]:
+    """Return the relative contrast of the iris pattern, and its share of all variation along the angle.
+
+    A pattern carries on from one radius to the next. Sensor noise does not, and plain rings do not vary.
+    """
+    rings = np.s_[8 : 56 : min(max(math.ceil(1.5 * len(strip.pixels) / strip.width), 2), 8)]  # over a pixel apart
+    middle = Strip(strip.pixels[rings], strip.usable[rings], strip.width)
+    contrast = local_mean(middle.contrast((1, 31)).clip(-0.15, 0.15), (1, 3))
+    shared = float(np.vdot(contrast[1:], contrast[:-1]))
+    area = float(np.vdot(middle.usable[1:], middle.usable[:-1]))
+    return (max(shared, 0) / (area + 1)) ** 0.5, shared / (float(np.vdot(contrast, contrast)) + 1e-9)
+
+
+def _require_texture(strip: Strip) -> None:
+    if (visible := strip.usable.mean()) < _MIN_USABLE:
+        raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
+    contrast, coherence = texture(strip)
+    if contrast < _MIN_TEXTURE or coherence < _MIN_COHERENCE:
+        raise NoIrisError("too little iris texture: the iris shows no pattern; check focus and exposure")

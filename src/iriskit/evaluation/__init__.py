@@ -1,0 +1,1 @@
+"""Measuring the toolkit on labelled data."""

@@ -1,0 +1,178 @@
+"""Recognition accuracy on a labelled data set, and calibration on one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from iriskit.arrays import Array, Pixels
+from iriskit.datasets import Capture, numbered
+from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder
+from iriskit.errors import DataSetError, IrisError, naming
+from iriskit.evaluation.metrics import Estimate
+from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs, require_size
+from iriskit.images import read_image
+from iriskit.impostors import DEFAULT_FMR
+from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, beyond_chance, fit_impostor_model
+from iriskit.normalization import unwrap
+from iriskit.parallel import keeping_errors, map_batch
+from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.segmentation.boundaries import segmentation_from_mask
+from iriskit.segmentation.result import Segmentation
+from iriskit.template import Template
+
+# In place of a segmenter's name: use each capture's own mask.
+MANIFEST_MASKS = "masks"
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """Rates are fractions. `failures` are the images that gave no template."""
+
+    encoder: str
+    captures: Sequence[Capture] = field(repr=False)
+    failures: list[IrisError]
+    pairs: Pairs = field(repr=False)
+    figures: dict[str, Estimate]
+    threshold: float  # at the default false match rate
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "encoder": self.encoder,
+            "images": len(self.captures),
+            "subjects": int(self.pairs.subjects.max() + 1),
+            "eyes": int(self.pairs.eyes.max() + 1),
+            "genuine_pairs": self.pairs.genuine.count,
+            "impostor_pairs": self.pairs.impostor.count,
+            "failures_to_encode": len(self.failures),
+            **{name: vars(estimate) for name, estimate in self.figures.items()},
+            "false_matches_at_default": round(
+                self.pairs.impostor.weight[self.pairs.impostor.distance <= self.threshold].sum()
+            ),
+            "failures": [str(failure) for failure in self.failures],
+        }
+
+    def table(self) -> list[tuple[str, str]]:
+        counts, figures = self.summary(), self.figures
+        separation = figures["d_prime"]
+        return [
+            ("Encoder", self.encoder),
+            ("Images", "{images:,} of {eyes:,} eyes, {subjects:,} subjects".format_map(counts)),
+            ("Pairs", "{genuine_pairs:,} genuine, {impostor_pairs:,} impostor".format_map(counts)),
+            (
+                "Failures to encode",
+                f"{len(self.failures)} ({len(self.failures) / len(self.captures):.2%}), counted as misses",
+            ),
+            ("EER", figures["eer"].percent()),
+            ("FNMR at FMR 1e-3", figures["fnmr_at_1e-3"].percent()),
+            ("FNMR at FMR 1e-4", figures["fnmr_at_1e-4"].percent()),
+            ("FNMR at the default threshold", figures["fnmr_at_default"].percent()),
+            ("False matches at the default", str(counts["false_matches_at_default"])),
+            ("d'", f"{separation.value:.2f} ({separation.low:.2f} to {separation.high:.2f})"),
+            ("Rank-1", figures["rank_1"].percent()),
+        ]
+
+
+def evaluate_recognition(
+    captures: Sequence[Capture], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
+) -> Recognition:
+    """Match every image against every other. `options` are those of `encode_captures`."""
+    require_pairs(captures)
+    code = load_encoder(encoder, options.get("device", "cpu"))
+    templates = encode_captures(captures, code, **options)
+    pairs, threshold = (
+        Pairs(captures, distance_matrix(templates, templates)),
+        code.scheme.impostors.threshold(DEFAULT_FMR),
+    )
+    figures = {name: Estimate.of(values) for name, values in bootstrap_figures(pairs, threshold).items()}
+    failures = [result for result in templates if isinstance(result, IrisError)]
+    return Recognition(str(code.scheme), captures, failures, pairs, figures, threshold)
+
+
+def encode_captures(
+    captures: Sequence[Capture],
+    encoder: EncoderName,
+    *,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+    workers: int | None = None,
+) -> list[Template | IrisError]:
+    """Encode on all cores. `segmenter` may be `MANIFEST_MASKS`."""
+    code = load_encoder(encoder, device)
+    if segmenter != MANIFEST_MASKS:
+        load_segmenter(segmenter, device)  # fail now, not once for every image
+    elif bare := [capture.path for capture in captures if capture.iris_column is None]:
+        raise DataSetError(f"{bare[0]} has no mask, so the manifest's masks cannot replace the segmenter")
+
+    def encode(capture: Capture) -> Template:
+        image = read_image(capture.path)
+        with naming(capture.path):
+            return code(unwrap(image, segment_capture(capture, image, segmenter, device)))
+
+    return map_batch(keeping_errors(encode), captures, workers=workers, progress="Encoding")
+
+
+def segment_capture(capture: Capture, image: Pixels, segmenter: SegmenterName, device: str = "cpu") -> Segmentation:
+    if segmenter == MANIFEST_MASKS and capture.iris_column:
+        return segmentation_from_mask(capture.read_label(capture.iris_column, image.shape))
+    return load_segmenter(segmenter, device)(image, whole_eye=False)
+
+
+def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:
+    """Return each figure on the data and then on each replicate."""
+    probes, hits = _rank_one(pairs)
+
+    def figures(copies: Array) -> dict[str, float]:
+        curve = pairs.curve(copies)
+        return {
+            "eer": curve.eer(),
+            "fnmr_at_1e-3": curve.fnmr_at(1e-3),
+            "fnmr_at_1e-4": curve.fnmr_at(1e-4),
+            "fnmr_at_default": float(curve.fnmr(threshold)),
+            "d_prime": curve.decidability(),
+            "rank_1": float(np.average(hits, weights=copies[pairs.subjects[probes]] + 1e-12)),
+        }
+
+    rows = map_batch(figures, list(pairs.draws()))
+    return {name: np.round([row[name] for row in rows], 9) for name in rows[0]}
+
+
+def calibrate(
+    data_sets: Sequence[Sequence[Capture]], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
+) -> Encoder:
+    """Refit an encoder's impostor model, on subjects that it was not trained on. Give one data set a camera."""
+    code, samples = load_encoder(encoder, options.get("device", "cpu")), []
+    for captures in data_sets:
+        require_eyes(captures)
+    for captures in data_sets:
+        templates = encode_captures(captures, code, **options)
+        require_eyes([c for c, template in zip(captures, templates, strict=True) if isinstance(template, Template)])
+        matrix, eyes = distance_matrix(templates, templates), np.array(numbered(c.identity for c in captures))
+        different = np.triu((eyes[:, None] != eyes) & np.isfinite(matrix), 1)
+        samples.append(matrix[different])
+        # A few mislabelled pairs do not reach the quantiles that are fitted; more would wreck the fit.
+        if len(twins := np.argwhere(different & (matrix < beyond_chance(samples[-1])))) >= 10:
+            first, second = (captures[i].path for i in twins[0])
+            raise DataSetError(
+                f"{first} and {second} show one eye under two names ({len(twins)} such pairs); fix the labels"
+            )
+    return code.with_impostors(fit_impostor_model(samples))
+
+
+def require_eyes(captures: Sequence[Capture]) -> None:
+    eyes = len({capture.identity for capture in captures})
+    if eyes < MIN_EYES or len(captures) < MIN_IMAGES:
+        raise DataSetError(
+            f"calibration needs {MIN_IMAGES} usable captures of {MIN_EYES} eyes or more; found {len(captures)} of {eyes}"
+        )
+    require_size(captures)
+
+
+def _rank_one(pairs: Pairs) -> tuple[Array, Array]:
+    """Enrol each eye's first capture. Return the other captures, and whether each one's own eye is nearest."""
+    _, enrolled = np.unique(pairs.eyes, return_index=True)
+    probes = np.setdiff1d(np.arange(len(pairs.eyes)), enrolled)
+    rows = pairs.matrix[np.ix_(probes, enrolled)]
+    own = rows[np.arange(len(probes)), pairs.eyes[probes]]
+    return probes, (rows <= own[:, None]).sum(axis=1) == 1

@@ -1,0 +1,70 @@
+"""Self-contained HTML pages. Every function escapes the text that it is given."""
+
+import base64
+import io
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from iriskit.arrays import Array
+from iriskit.images import png_bytes
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1b2430; max-width: 1040px; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse } td, th { padding: .25em 1.4em .25em 0; border-bottom: 1px solid #dde; text-align: left }
+img { max-width: 100% } figure { display: inline-block; margin: 0 1em 1em 0; max-width: 490px; vertical-align: top }
+figcaption { font-size: 13px; color: #556; overflow-wrap: anywhere }
+"""
+
+
+def page(title: str, parts: Iterable[str]) -> bytes:
+    """Join the HTML that the other functions return into a page."""
+    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
+    body = f"<h1>{escape(title)}</h1>\n" + "\n".join(parts)
+    return f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style>{body}</html>'.encode(errors="replace")
+
+
+def heading(text: str) -> str:
+    return f"<h2>{escape(text)}</h2>"
+
+
+def paragraph(text: str) -> str:
+    return f"<p>{escape(text)}</p>"
+
+
+def table(rows: Iterable[Sequence[object]], header: bool = False) -> str:
+    def line(number: int, row: Sequence[object]) -> str:
+        tag = "th" if header and number == 0 else "td"
+        return "<tr>" + "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in row) + "</tr>"
+
+    return "<table>" + "\n".join(line(*row) for row in enumerate(rows)) + "</table>"
+
+
+def pictures(images: Iterable[Array], caption: str) -> str:
+    return _figure([png_bytes(image) for image in images], caption)
+
+
+def new_axes(x_label: str, y_label: str) -> Axes:
+    axes = Figure((4.9, 3.7), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.grid(alpha=0.25)
+    return axes
+
+
+def plot(axes: Axes, caption: str) -> str:
+    if axes.get_legend_handles_labels()[1]:
+        for text in axes.legend(fontsize=8).get_texts():
+            text.set_parse_math(False)
+    buffer = io.BytesIO()
+    assert isinstance(axes.figure, Figure)
+    axes.figure.savefig(buffer, format="png", dpi=160)
+    return _figure([buffer.getvalue()], caption)
+
+
+def _figure(pngs: Iterable[bytes], caption: str) -> str:
+    tags = (
+        f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">' for png in pngs
+    )
+    return f"<figure>{' '.join(tags)}<figcaption>{escape(caption)}</figcaption></figure>"

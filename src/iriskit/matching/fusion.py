@@ -1,0 +1,80 @@
+"""Several captures into one template, and two eyes into one decision."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from iriskit.errors import IrisError
+from iriskit.impostors import DEFAULT_FMR, check_rate
+from iriskit.matching.scores import Comparison, TemplateIndex, compare_templates, distances
+from iriskit.template import Template
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """`dropped` are the positions of the captures that did not match the rest."""
+
+    template: Template
+    dropped: tuple[int, ...]
+
+
+def fuse_templates(captures: Sequence[Template]) -> Fusion:
+    """Align the captures of the eye that most of them show, and vote on each bit."""
+    index = TemplateIndex(captures)
+    if len(captures) == 1:
+        return Fusion(captures[0], ())
+    scheme = min((capture.scheme for capture in captures), key=lambda s: s.impostors.threshold(DEFAULT_FMR))
+    between = distances(captures, index)
+    matches = (between <= scheme.impostors.threshold(DEFAULT_FMR)) | np.eye(len(captures), dtype=np.bool_)
+    anchor = int(np.lexsort((between.sum(axis=1), -matches.sum(axis=1)))[0])
+    if 2 * matches[anchor].sum() <= len(captures):
+        raise IrisError("the captures do not show one eye: no majority of them match each other")
+
+    shifts = index.scores(captures[anchor]).shift.astype(int)
+    aligned = [
+        np.roll(np.where(captures[i].bits, 1, -1) * captures[i].mask, -shifts[i], axis=1)
+        for i in np.flatnonzero(matches[anchor])
+    ]
+    votes, voters = np.sum(aligned, axis=0), np.abs(aligned).sum(axis=0)
+    # A bit is stable if at least three in four of the captures that trust it agree.
+    template = Template.from_bits(scheme, votes > 0, (2 * np.abs(votes) >= voters) & (voters > 0))
+    return Fusion(template, tuple(np.flatnonzero(~matches[anchor]).tolist()))
+
+
+@dataclass(frozen=True)
+class PersonComparison:
+    """One decision from two eyes. `fmr` is the chance that two different people are this close."""
+
+    match: bool
+    fmr: float
+    left: Comparison
+    right: Comparison
+
+    def __bool__(self) -> bool:
+        return self.match
+
+
+def compare_eye_pairs(a: Sequence[Template], b: Sequence[Template], fmr: float = DEFAULT_FMR) -> PersonComparison:
+    """Compare one person's (left, right) with another's."""
+    check_rate(fmr)
+    for person in (a, b):
+        if len(person) != 2:
+            raise IrisError("give each person as a pair: (left eye, right eye)")
+        require_two_eyes(person[0], person[1])
+    left, right = (compare_templates(x, y, fmr) for x, y in zip(a, b, strict=True))
+    chance = joint_chance(left.fmr, right.fmr)
+    return PersonComparison(chance <= fmr, chance, left, right)
+
+
+def require_two_eyes(left: Template, right: Template) -> None:
+    """One eye given twice would count its evidence twice."""
+    if compare_templates(left, right):
+        raise IrisError("the left and right captures show the same eye")
+
+
+def joint_chance(first: float, second: float) -> float:
+    """Fisher's method: the chance that two independent uniform draws have so small a product."""
+    product = first * second
+    return product * (1 - math.log(product)) if product else 0.0

@@ -1,0 +1,140 @@
+"""From images to templates and decisions."""
+
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from iriskit.encoding import DEFAULT_ENCODER, SHIPPED_ENCODERS, Encoder, EncoderName, load_encoder
+from iriskit.errors import EncoderMismatchError, ImageError, IrisError, IrisWarning, TemplateError, naming
+from iriskit.files import read_file, starts_with
+from iriskit.images import ImageLike, read_image, source_name
+from iriskit.impostors import DEFAULT_FMR, check_rate
+from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
+from iriskit.matching.scores import Comparison, compare_templates
+from iriskit.normalization import unwrap
+from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.segmentation.result import Segmentation
+from iriskit.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Scheme, Template
+
+# An image, or a template as an object, its bytes or its file.
+Eye: TypeAlias = ImageLike | Template
+
+
+def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
+    """Find the parts of the one eye in an image."""
+    run, pixels = load_segmenter(segmenter, device), read_image(image)
+    with naming(source_name(image)):
+        return run(pixels)
+
+
+def encode(
+    image: ImageLike,
+    encoder: EncoderName = DEFAULT_ENCODER,
+    *,
+    segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Template:
+    """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
+    code, pixels = load_encoder(encoder, device), read_image(image)
+    run = segmenter if isinstance(segmenter, Segmentation) else load_segmenter(segmenter, device)
+    with naming(source_name(image)):
+        found = run if isinstance(run, Segmentation) else run(pixels, whole_eye=False)
+        if found.shape != pixels.shape:
+            raise ImageError("the segmentation is of an image of another size")
+        return code(unwrap(pixels, found))
+
+
+def compare(
+    a: Eye,
+    b: Eye,
+    fmr: float = DEFAULT_FMR,
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Comparison:
+    """Decide whether two images or templates show the same eye, at a false match rate."""
+    check_rate(fmr)
+    first, second = as_templates([a, b], encoder, segmenter, device)
+    return compare_templates(first, second, fmr)
+
+
+def compare_both_eyes(
+    a: Sequence[Eye],
+    b: Sequence[Eye],
+    fmr: float = DEFAULT_FMR,
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> PersonComparison:
+    """Decide whether two (left, right) pairs of eyes are one person's, at a false match rate."""
+    templates = as_templates([*a, *b], encoder, segmenter, device)
+    return compare_eye_pairs(templates[: len(a)], templates[len(a) :], fmr)
+
+
+def fuse(
+    captures: Iterable[Eye],
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Template:
+    """Make one better template from several captures of an eye. Those of another eye are dropped, with a warning."""
+    if isinstance(captures, str | bytes | os.PathLike | Template):
+        raise IrisError("fuse takes a list of captures")
+    captures = list(captures)
+    fusion = fuse_templates(as_templates(captures, encoder, segmenter, device))
+    for position in fusion.dropped:
+        capture = captures[position]
+        name = os.fspath(capture) if isinstance(capture, str | os.PathLike) else f"capture {position + 1}"
+        warnings.warn(f"dropped {name}: it does not match the other captures", IrisWarning, stacklevel=2)
+    return fusion.template
+
+
+def as_templates(
+    eyes: Sequence[Eye],
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> list[Template]:
+    """Encode the images among `eyes` to suit the templates among them. A named encoder's calibration applies to all."""
+    loaded = [stored_template(eye) or eye for eye in eyes]
+    templates = [eye for eye in loaded if isinstance(eye, Template)]
+    if encoder is None and len(templates) == len(eyes):
+        return templates
+    if encoder is None and templates:
+        encoder = _shipped_encoder(templates[0].scheme, device)
+    code = load_encoder(encoder or DEFAULT_ENCODER, device)
+    for template in templates:
+        code.scheme.require_same(template.scheme)
+    return [
+        replace(eye, scheme=code.scheme)
+        if isinstance(eye, Template)
+        else encode(eye, code, segmenter=segmenter, device=device)
+        for eye in loaded
+    ]
+
+
+def stored_template(eye: Eye) -> Template | None:
+    """Return the template that `eye` is or holds, or None for anything else."""
+    if isinstance(eye, Template):
+        return eye
+    if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
+        return Template.from_bytes(eye)
+    if isinstance(eye, str | os.PathLike) and (os.fspath(eye).endswith(SUFFIX) or starts_with(eye, MAGIC)):
+        with naming(eye):
+            return Template.from_bytes(read_file(eye, MAX_TEMPLATE_BYTES, TemplateError))
+    return None
+
+
+def _shipped_encoder(scheme: Scheme, device: str) -> Encoder:
+    """Return the shipped encoder behind a template, under the template's own calibration."""
+    if (
+        scheme.kind in SHIPPED_ENCODERS
+        and (shipped := load_encoder(scheme.kind, device)).scheme.identity == scheme.identity
+    ):
+        return shipped if shipped.scheme == scheme else shipped.with_impostors(scheme.impostors)
+    raise EncoderMismatchError(f"the template's encoder ({scheme}) is not a shipped one; name its file as the encoder")
