@@ -58,6 +58,8 @@ def encoding(paths, peer):
             "times_open_iris": peer["encode_seconds"] / seconds,
             "extraction_ms": 1e3 * extraction,
         }
+    for function in (iriskit.assess, iriskit.encode_and_assess):
+        results[f"{function.__name__}_ms"] = 1e3 * median_seconds(function, paths)
     start = time.perf_counter()
     map_batch(iriskit.encode, paths * 5)
     return results | {"batch_images_per_second": 5 * len(paths) / (time.perf_counter() - start)}
@@ -70,7 +72,7 @@ def segmentation(paths):
 
 
 def matching(paths, name, peer):
-    """The references are real codes, repeated, each copy in memory of its own. Only the probe's mask affects the time."""
+    """The references are separate copies of a few real codes: only the probe's mask affects the time."""
     probes = [iriskit.encode(path, name) for path in paths]
     references = [iriskit.Template.from_bytes(probes[i % len(probes)].to_bytes()) for i in range(REFERENCES)]
     index, probes = iriskit.TemplateIndex(references), probes[::7]
@@ -114,7 +116,11 @@ def main():
             "file_to_template_ms_by_size": sizes(Path(folder)),
             "segment": segmentation(paths),
             "one_against_100000": {name: matching(paths, name, peer) for name in ("learned", "gabor")},
-            "command": {"help": process("--help"), "compare": process("compare", *paths[:2])},
+            "command": {
+                "help": process("--help"),
+                "compare": process("compare", *paths[:2]),
+                "quality": process("quality", paths[0]),
+            },
         }
     save("speed", results)
 

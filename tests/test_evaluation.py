@@ -72,7 +72,7 @@ def test_segmentation_scores_the_classes_that_are_labelled(small_manifest):
     captures = [
         replace(c, labels={k: c.labels[k] for k in ("iris", "eyelashes")}) for c in load_captures(small_manifest)
     ]
-    classes = evaluate_segmentation(captures[:8]).summary()["relit"]["classes"]
+    classes = evaluate_segmentation(captures).summary()["relit"]["classes"]
     assert set(classes) == {"iris", "eyelashes", "eyelashes_inside_iris"}
     assert classes["iris"]["iou"] > 0.9
 

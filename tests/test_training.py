@@ -1,5 +1,6 @@
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 import pytest
 
@@ -84,3 +85,13 @@ def test_an_interrupted_run_resumes(tmp_path, monkeypatch):
         loop.fit(first, [batch] * 40, lambda b: (first(b["x"]) - 3).square().sum(), run)
     loop.fit(second, [batch] * 11, lambda b: (second(b["x"]) - 3).square().sum(), run)
     assert second(batch["x"]).item() == pytest.approx(3, abs=0.5)
+
+
+@needs_torch
+def test_quality_training_gives_a_working_predictor(manifest, eye, tmp_path):
+    from iriskit.training.quality.train import train_quality
+
+    train_quality(load_captures(manifest)[:32], tmp_path / "quality.onnx", encoder="gabor", minutes=0.001)
+    images = eye(1).image, cv2.GaussianBlur(eye(1).image, (0, 0), 5)
+    sharp, blurred = (iriskit.assess(image, predictor=tmp_path / "quality.onnx").score for image in images)
+    assert sharp > blurred

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from iriskit.matching.fusion import PersonComparison
     from iriskit.matching.scores import Comparison, TemplateIndex, distances
     from iriskit.pipeline import compare, compare_both_eyes, encode, fuse, segment
+    from iriskit.quality.assessment import Quality, assess, encode_and_assess
     from iriskit.segmentation.boundaries import segmentation_from_mask
     from iriskit.segmentation.result import Segmentation
     from iriskit.synthesis import render_eye
@@ -37,6 +38,7 @@ _LAZY = {
     "matching.fusion": ("PersonComparison",),
     "matching.scores": ("Comparison", "TemplateIndex", "distances"),
     "pipeline": ("compare", "compare_both_eyes", "encode", "fuse", "segment"),
+    "quality.assessment": ("Quality", "assess", "encode_and_assess"),
     "segmentation.boundaries": ("segmentation_from_mask",),
     "segmentation.result": ("Segmentation",),
     "synthesis": ("render_eye",),
@@ -45,9 +47,9 @@ _LAZY = {
 
 __all__ = [
     "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError", "IrisError",
-    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Segmentation",
-    "Template", "TemplateError", "TemplateIndex", "compare", "compare_both_eyes", "distances", "encode", "fuse",
-    "load_encoder", "read_image", "render_eye", "segment", "segmentation_from_mask",
+    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality", "Segmentation",
+    "Template", "TemplateError", "TemplateIndex", "assess", "compare", "compare_both_eyes", "distances", "encode",
+    "encode_and_assess", "fuse", "load_encoder", "read_image", "render_eye", "segment", "segmentation_from_mask",
 ]  # fmt: skip
 
 

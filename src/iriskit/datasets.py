@@ -53,7 +53,7 @@ class Capture:
                 f"{self.labels[column]}: the mask is {levels.shape[1]}x{levels.shape[0]} "
                 f"but its image is {shape[1]}x{shape[0]}"
             )
-        return levels > levels.max() // 2
+        return levels > int(levels.max()) // 2
 
 
 def load_captures(*sources: str | os.PathLike[str]) -> list[Capture]:

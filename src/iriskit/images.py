@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from iriskit.arrays import Array, Pixels
 from iriskit.errors import ImageError, naming
@@ -38,7 +38,7 @@ def read_image(image: ImageLike) -> Pixels:
             raise ImageError(f"expected a path, bytes, an array or a Pillow image, not {type(image).__name__}")
         try:
             samples = _upright_samples(image) if isinstance(image, Image.Image) else _decode(bytes(image))
-        except Image.UnidentifiedImageError as cause:
+        except UnidentifiedImageError as cause:
             raise ImageError("not a BMP, PNG, JPEG, JPEG 2000, TIFF, PGM or WebP image") from cause
         except (Image.DecompressionBombError, Image.DecompressionBombWarning) as cause:
             raise _too_large() from cause

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
+from iriskit.arrays import Pixels
 from iriskit.encoding import DEFAULT_ENCODER, SHIPPED_ENCODERS, Encoder, EncoderName, load_encoder
 from iriskit.errors import EncoderMismatchError, ImageError, IrisError, IrisWarning, TemplateError, naming
 from iriskit.files import read_file, starts_with
@@ -38,12 +39,17 @@ def encode(
 ) -> Template:
     """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
     code, pixels = load_encoder(encoder, device), read_image(image)
-    run = segmenter if isinstance(segmenter, Segmentation) else load_segmenter(segmenter, device)
     with naming(source_name(image)):
-        found = run if isinstance(run, Segmentation) else run(pixels, whole_eye=False)
-        if found.shape != pixels.shape:
-            raise ImageError("the segmentation is of an image of another size")
-        return code(unwrap(pixels, found))
+        return code(unwrap(pixels, locate(pixels, segmenter, device)))
+
+
+def locate(pixels: Pixels, segmenter: SegmenterName | Segmentation, device: str = "cpu") -> Segmentation:
+    """Return a ready segmentation if it fits the image, or else segment as much as encoding needs."""
+    if not isinstance(segmenter, Segmentation):
+        return load_segmenter(segmenter, device)(pixels, whole_eye=False)
+    if segmenter.shape != pixels.shape:
+        raise ImageError("the segmentation is of an image of another size")
+    return segmenter
 
 
 def compare(

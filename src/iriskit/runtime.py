@@ -28,22 +28,20 @@ def check_device(device: str) -> None:
 
 
 class Network:
-    """An ONNX model with one input, safe to call from many threads."""
+    """An ONNX model, safe to call from many threads."""
 
     def __init__(self, model: bytes, device: str = "cpu") -> None:
         check_device(device)
         self._model, self._provider = model, _PROVIDERS[device]
         self._sessions: dict[int, Any] = {}
         session = self._session()
-        if len(session.get_inputs()) != 1:
-            raise ModelError("the network must have exactly one input")
-        self.input_name: str = session.get_inputs()[0].name
-        self.input_shape: list[int | str | None] = session.get_inputs()[0].shape
+        self.input_shapes: dict[str, list[int | str | None]] = {i.name: i.shape for i in session.get_inputs()}
 
-    def __call__(self, batch: Array) -> Array:
+    def __call__(self, *batches: Array) -> Array:
         """Return the network's first output."""
         try:
-            outputs = self._session().run(None, {self.input_name: batch.astype(np.float32, copy=False)})
+            floats = (batch.astype(np.float32, copy=False) for batch in batches)
+            outputs = self._session().run(None, dict(zip(self.input_shapes, floats, strict=True)))
         except Exception as cause:  # ONNX Runtime's errors share no narrower base
             raise ModelError(f"the network failed on its input: {' '.join(str(cause).split())}") from cause
         return np.asarray(outputs[0])

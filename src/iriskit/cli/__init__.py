@@ -1,8 +1,9 @@
 """The `iriskit` command. Verbs import the library only when they run, which keeps `--help` instant."""
 
+import gc
 import sys
 
-from iriskit.cli import demo, evaluate, images, train
+from iriskit.cli import demo, evaluate, images, quality, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
 
@@ -13,6 +14,7 @@ for verb in (
     images.encode,
     images.compare,
     images.fuse,
+    quality.quality,
     train.calibrate,
     demo.synth,
 ):
@@ -22,6 +24,8 @@ app.add_typer(train.app, name="train")
 
 
 def main() -> None:
+    # Collecting cycles among Numba's many objects, as it loads and at exit, would take a fifth of a short run.
+    gc.set_threshold(100_000)
     try:
         app(prog_name="iriskit")
     except IrisError as error:
@@ -31,3 +35,5 @@ def main() -> None:
         # Python would exit 1, which a calling program reads as "no match".
         sys.excepthook(*sys.exc_info())
         sys.exit(EXIT_ERROR)
+    finally:
+        gc.freeze()

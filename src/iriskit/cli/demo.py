@@ -25,7 +25,7 @@ def demo(
         image = iriskit.render_eye(identity, capture).image
         found = iriskit.segment(image)
         templates.append(iriskit.encode(image, segmenter=found))
-        if panels:
+        if len(templates) > 1:
             result = iriskit.compare(templates[0], templates[-1])
             print(f"Eye A against {title[0].lower() + title[1:]}: {verdict(result)}")
             title += f": {'match' if result else 'no match'}, distance {result.distance:.2f}"

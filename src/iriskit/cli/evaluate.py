@@ -11,6 +11,7 @@ from iriskit.cli.common import (
     DataSets,
     Device,
     EncoderName,
+    PredictorName,
     Report,
     SegmenterName,
     Workers,
@@ -94,3 +95,37 @@ def segmentation(
     if report:
         write_file(report, segmentation_report(results, segmenter), private=True)
     exit_on([failure for result in results.values() for failure in result.unreadable])
+
+
+@app.command()
+def quality(
+    data: DataSets,
+    report: Report = None,
+    degraded: Annotated[float, typer.Option(min=0, max=1, help="The share of the images to degrade first.")] = 0,
+    encoder: EncoderName = "learned",
+    predictor: PredictorName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how errors fall as the worst images are rejected, by the predictor and by hand-made measures."""
+    from iriskit.datasets import load_captures
+    from iriskit.evaluation.quality import evaluate_quality, quality_report
+    from iriskit.files import write_file
+
+    captures = load_captures(*data)
+    study = evaluate_quality(
+        captures, degraded=degraded, encoder=encoder, predictor=predictor, device=device, workers=workers
+    )
+    if as_json:
+        print_json(study.summary())
+    else:
+        print(
+            "{images:,} images; {genuine_pairs:,} genuine and {impostor_pairs:,} impostor pairs".format_map(
+                study.summary()
+            )
+        )
+        print_table([*study.table("eer"), *study.table("fnmr")])
+    if report:
+        write_file(report, quality_report(study))
+    exit_on(study.unreadable)

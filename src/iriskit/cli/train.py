@@ -18,7 +18,7 @@ from iriskit.cli.common import (
     training,
 )
 
-app = command_group("Train a segmenter or an encoder on your own images.")
+app = command_group("Train a segmenter, an encoder or a quality predictor on your own images.")
 
 Minutes = Annotated[float, typer.Option(min=0.001, help="Time to train for.")]
 EncoderFile = Annotated[Path, typer.Option(help="The encoder file to write, such as camera.json.")]
@@ -107,6 +107,25 @@ def ordinal(
             **trained.notes,
         }
     )
+
+
+@app.command()
+def quality(
+    data: DataSets,
+    out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
+    backbone: Annotated[str, typer.Option(help="compact, or the paper's mobilenet.")] = "compact",
+    encoder: EncoderName = "learned",
+    minutes: Minutes = 30,
+    device: Device = "cpu",
+) -> None:
+    """Train a quality predictor for an encoder. Run it again to resume."""
+    with training("train"):
+        from iriskit.datasets import load_captures
+        from iriskit.training.quality.train import train_quality
+
+        print_json(
+            train_quality(load_captures(*data), out, backbone=backbone, encoder=encoder, minutes=minutes, device=device)
+        )
 
 
 def calibrate(

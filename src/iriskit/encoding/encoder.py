@@ -62,7 +62,7 @@ class Encoder:
         self.scheme = Scheme(kind, identity, self._extract.columns, self._extract.row_weights, typical_bits, impostors)
 
     def __call__(self, strip: Strip) -> Template:
-        _require_texture(strip)
+        require_texture(strip)
         return Template.from_bits(self.scheme, *self._extract(strip))
 
     def with_impostors(self, impostors: ImpostorModel) -> "Encoder":
@@ -124,7 +124,8 @@ def texture(strip: Strip) -> tuple[float, float]:
     return (max(shared, 0) / (area + 1)) ** 0.5, shared / (float(np.vdot(contrast, contrast)) + 1e-9)
 
 
-def _require_texture(strip: Strip) -> None:
+def require_texture(strip: Strip) -> None:
+    """Refuse a strip with nothing to encode."""
     if (visible := strip.usable.mean()) < _MIN_USABLE:
         raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
     contrast, coherence = texture(strip)

@@ -37,7 +37,7 @@ class ErrorCurve:
 
     def threshold(self, fmr: float) -> float:
         """Return the highest threshold that lets through no more than `fmr` of the impostors."""
-        allowed = np.searchsorted(self.impostor_share, fmr * (1 + 1e-9), "right") - 1
+        allowed = int(np.searchsorted(self.impostor_share, fmr * (1 + 1e-9), "right")) - 1
         return float(np.nextafter(self.impostor[min(allowed, len(self.impostor) - 1)], -np.inf))
 
     def fnmr_at(self, fmr: float) -> float:

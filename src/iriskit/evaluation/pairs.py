@@ -29,7 +29,7 @@ class PairList:
 
     @property
     def count(self) -> int:
-        return round(self.weight.sum())
+        return round(float(self.weight.sum()))
 
 
 def distance_matrix(probes: Sequence[Template | IrisError], references: Sequence[Template | IrisError]) -> Array:

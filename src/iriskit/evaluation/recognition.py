@@ -154,9 +154,7 @@ def calibrate(
         # A few mislabelled pairs do not reach the quantiles that are fitted; more would wreck the fit.
         if len(twins := np.argwhere(different & (matrix < beyond_chance(samples[-1])))) >= 10:
             first, second = (captures[i].path for i in twins[0])
-            raise DataSetError(
-                f"{first} and {second} show one eye under two names ({len(twins)} such pairs); fix the labels"
-            )
+            raise DataSetError(f"{first} and {second} show one eye under two names; fix the labels")
     return code.with_impostors(fit_impostor_model(samples))
 
 

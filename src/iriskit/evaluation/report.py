@@ -13,7 +13,8 @@ from iriskit.images import png_bytes
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b2430; max-width: 1040px; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse } td, th { padding: .25em 1.4em .25em 0; border-bottom: 1px solid #dde; text-align: left }
+table { border-collapse: collapse }
+td, th { padding: .25em 1.4em .25em 0; border-bottom: 1px solid #dde; text-align: left }
 img { max-width: 100% } figure { display: inline-block; margin: 0 1em 1em 0; max-width: 490px; vertical-align: top }
 figcaption { font-size: 13px; color: #556; overflow-wrap: anywhere }
 """

@@ -35,7 +35,7 @@ def fuse_templates(captures: Sequence[Template]) -> Fusion:
     shifts = index.scores(captures[anchor]).shift.astype(int)
     aligned = [
         np.roll(np.where(captures[i].bits, 1, -1) * captures[i].mask, -shifts[i], axis=1)
-        for i in np.flatnonzero(matches[anchor])
+        for i in np.flatnonzero(matches[anchor]).tolist()
     ]
     votes, voters = np.sum(aligned, axis=0), np.abs(aligned).sum(axis=0)
     # A bit is stable if at least three in four of the captures that trust it agree.

@@ -53,7 +53,7 @@ def _large_parts(visible: Mask) -> Array:
     areas = stats[1:, cv2.CC_STAT_AREA]
     if count < 2 or areas.max() < 100:
         raise NoIrisError("no iris found: the iris mask is empty")
-    return np.asarray(np.concatenate([[0], areas > 0.15 * areas.max()]).astype(np.uint8)[labels])
+    return np.asarray(np.concatenate([[0], areas > 0.15 * areas.max()]).astype(np.uint8)[np.asarray(labels, np.intp)])
 
 
 def _hollow(mask: Array) -> tuple[Array, int]:

@@ -90,7 +90,7 @@ class CompactSegmenter:
                 break
             guess = iris
         confidence = min(iris_fit, pupil_fit)
-        if confidence < MIN_CONFIDENCE:
+        if iris is None or pupil is None or confidence < MIN_CONFIDENCE:
             return None
         try:
             return Segmentation(image.shape, pupil, iris, confidence, window, _class_maps(outputs))

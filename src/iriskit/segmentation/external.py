@@ -26,7 +26,7 @@ class ExternalSegmenter:
         self._path = path
         with naming(path):
             self._network = Network(read_file(path, MAX_MODEL_BYTES, ModelError), device)
-            shape = self._network.input_shape
+            shape = [size for sizes in self._network.input_shapes.values() for size in sizes]
             if len(shape) != 4 or (isinstance(shape[1], int) and shape[1] != 3):
                 raise ModelError(f"the network takes {shape}, not N x 3 x height x width")
         height, width = (n if isinstance(n, int) else card for n, card in zip(shape[2:], CARD_SHAPE, strict=True))

@@ -12,7 +12,8 @@ from iriskit.geometry import Ellipse, Window, pixel_grid
 from iriskit.segmentation.result import Segmentation
 
 _AREA = 320 * 240  # pixels that the search works on
-_MIN_SUPPORT = 0.25
+_MIN_SUPPORT = 0.2
+_MIN_RADIUS = 24  # of the iris, in those pixels; smaller circles turn up in plain noise
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,14 @@ def segment_by_hough(image: Pixels, *, whole_eye: bool = True) -> Segmentation:
         raise NoIrisError("no iris found: the image is too small")
     window = Window.whole(image.shape, (height, width))
     view = window.view(image)
-    # Opening removes reflections, and closing then removes lashes.
+    # Paint over reflections with the darkness around them; the median then removes lashes and the pattern.
     unlit = cv2.morphologyEx(view, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (13, 13)))
-    plain = cv2.morphologyEx(unlit, cv2.MORPH_CLOSE, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (7, 7)))
+    glints = cv2.dilate(((view > 0.85 * view.max()) & (view - unlit > 60)).astype(np.uint8), np.ones((7, 7), np.uint8))
+    plain = cv2.medianBlur(np.where(glints, unlit, view), 11)
     pupil, pupil_support = _pupil(plain)
-    iris, iris_support = _limbus(cv2.medianBlur(view, 9), pupil)
+    iris, iris_support = _limbus(plain, pupil)
     confidence = min(pupil_support, 2 * iris_support, 1.0)
-    if confidence < _MIN_SUPPORT:
+    if confidence < _MIN_SUPPORT or iris.radius < _MIN_RADIUS or not _shaded_like_an_eye(plain, pupil, iris):
         raise NoIrisError("no iris found: no pair of circles stands out")
 
     shape = view.shape
@@ -74,13 +76,13 @@ def segment_by_hough(image: Pixels, *, whole_eye: bool = True) -> Segmentation:
 
 
 def _pupil(plain: Array) -> tuple[Ellipse, float]:
-    edges, best = _Edges.of(plain, 1.5, 0.08), (-1.0, Ellipse(0, 0, 8, 8), 0.0)
+    edges, best = _Edges.of(plain, 2.5, 0.2), (-1.0, Ellipse(0, 0, 8, 8), 0.0)
     levels = plain.astype(np.float32) - float(plain.min())
     for radius in range(8, int(0.32 * min(plain.shape))):
-        support = edges.votes(radius, plain.shape, 1.2 + radius / 25)
+        support = edges.votes(radius, plain.shape, 1.2 + radius / 20)
         # The limbus is a dark disc too, but not the darkest.
         darkness = 1 - cv2.blur(levels, (int(1.4 * radius),) * 2) / (float(np.median(levels)) + 1)
-        _, score, _, (x, y) = cv2.minMaxLoc(support * darkness.clip(0) ** 2 * radius**0.25)
+        _, score, _, (x, y) = cv2.minMaxLoc(support * darkness.clip(0) ** 2 * radius**0.8)
         if score > best[0]:
             best = score, Ellipse(x, y, radius, radius), float(support[y, x])
     return best[1:]
@@ -88,7 +90,7 @@ def _pupil(plain: Array) -> tuple[Ellipse, float]:
 
 def _limbus(smooth: Array, pupil: Ellipse) -> tuple[Ellipse, float]:
     """Vote with the edges beside the pupil alone, since lids hide the rest, for centres near the pupil's."""
-    edges = _Edges.of(smooth, 2.5, 0.45, vertical_weight=0.3)
+    edges = _Edges.of(smooth, 3, 0.7, vertical_weight=0.3)
     outward = edges.points - pupil.centre
     distance = np.linalg.norm(outward, axis=1) + 1e-6
     sideways = ((outward * edges.normals).sum(1) > 0.9 * distance) & (np.abs(outward[:, 0]) > 0.6 * distance)
@@ -106,6 +108,21 @@ def _limbus(smooth: Array, pupil: Ellipse) -> tuple[Ellipse, float]:
     return best[1], best[0]
 
 
+def _shaded_like_an_eye(plain: Array, pupil: Ellipse, iris: Ellipse) -> bool:
+    """Circles turn up in any clutter. An eye has an even dark pupil, an even iris, and brighter sclera beside it."""
+    x, y = pixel_grid(plain.shape)
+    from_pupil, from_centre = pupil.reach(x, y), iris.reach(x, y)
+    level = np.abs(y - iris.y - 0.15 * iris.radius) < 0.3 * iris.radius
+    zones = from_pupil < 0.85, (from_pupil > 1.15) & (from_centre < 0.92), (from_centre > 1.08) & (from_centre < 1.3)
+    samples = [plain[zone & level] for zone in zones]
+    if min(map(len, samples)) < 30 or not 0.15 < pupil.radius / iris.radius < 0.72:
+        return False
+    (dark_low, dark, dark_high), (low, grey, high), (_, _, white) = (np.percentile(s, (10, 50, 85)) for s in samples)
+    return bool(
+        dark < 0.7 * grey < 0.66 * white and dark_high - dark_low < 0.5 * (grey - dark) and high - low < 0.7 * grey
+    )
+
+
 def _between_lids(smooth: Array, pupil: Ellipse, iris: Ellipse) -> Mask:
     """Cut the iris along the strongest nearly level line above the pupil's centre, and the one below."""
     x, y = pixel_grid(smooth.shape)
@@ -118,7 +135,7 @@ def _between_lids(smooth: Array, pupil: Ellipse, iris: Ellipse) -> Mask:
         canvas = np.zeros(smooth.shape, np.uint8)
         canvas[chosen[:, 1], chosen[:, 0]] = 255
         lines = cv2.HoughLines(canvas, 3, math.radians(2), int(0.4 * iris.radius), min_theta=1.3, max_theta=1.85)
-        if lines is not None:
+        if lines is not None and len(lines):
             rho, theta = lines.reshape(-1, 2)[0]
             opening &= side * (x * math.cos(theta) + y * math.sin(theta) - rho) < 0
     return opening

@@ -93,8 +93,8 @@ def dilation(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     source = eye.pupil.x + (x - eye.pupil.x) * shrink, eye.pupil.y + (y - eye.pupil.y) * shrink
     return replace(
         eye,
-        image=cv2.remap(eye.image, *source, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE),
-        labels=cv2.remap(eye.labels, *source, cv2.INTER_NEAREST),
+        image=np.asarray(cv2.remap(eye.image, *source, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)),
+        labels=np.asarray(cv2.remap(eye.labels, *source, cv2.INTER_NEAREST)),
         pupil=replace(eye.pupil, a=eye.pupil.a * growth, b=eye.pupil.b * growth),
     )
 
@@ -142,11 +142,26 @@ def jpeg_blocks(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEy
     return replace(eye, image=np.asarray(cv2.imdecode(packed, cv2.IMREAD_GRAYSCALE)))
 
 
-def shut(eye: LabelledEye) -> Array:
-    """Return the image with the upper lid drawn down to the lower one."""
+def motion(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
+    """A straight smear in any direction, up to 0.3 iris radii long."""
+    half = 0.15 * strength * eye.iris.radius + 0.5
+    reach = math.ceil(half)
+    streak = Ellipse(reach, reach, half, 0.6, rng.uniform(0, 180)).disc((2 * reach + 1,) * 2, softness=0.5)
+    return eye.showing(cv2.filter2D(eye.image, -1, streak / streak.sum()))
+
+
+def sensor_noise(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
+    """White noise of up to 30 grey levels."""
+    return eye.showing(eye.image + 30 * strength * grain(rng, eye.image.shape))
+
+
+def shut(eye: LabelledEye, share: float = 1.0) -> Array:
+    """Return the image with the upper lid drawn down over a share of the opening."""
     x, y = pixel_grid(eye.image.shape)
     upper, lower = _lid(eye, upper=True)(x), _lid(eye, upper=False)(x)
-    drop = np.maximum(lower - upper, 0) * np.clip(1 - (lower - y) / (4 * eye.iris.radius), 0, 1) * (y < lower)
+    travel = share * np.maximum(lower - upper, 0)
+    margin = np.minimum(upper + travel, lower)
+    drop = travel * np.clip(1 - (margin - y) / (4 * eye.iris.radius), 0, 1) * (y < margin)
     source = np.broadcast_to(x, drop.shape).copy(), (y - drop).astype(np.float32)
     return cv2.remap(eye.image, *source, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
 

@@ -19,7 +19,7 @@ def _blank(rng: np.random.Generator, shape: Shape) -> Array:
 
 
 def _noise(rng: np.random.Generator, shape: Shape) -> Array:
-    return 128 + sum(rng.uniform(10, 50) * clouds(rng, shape, 2 ** rng.uniform(0, 6.5)) for _ in range(3))
+    return np.asarray(128 + sum(rng.uniform(10, 50) * clouds(rng, shape, 2 ** rng.uniform(0, 6.5)) for _ in range(3)))
 
 
 def _stripes(rng: np.random.Generator, shape: Shape) -> Array:

@@ -71,6 +71,7 @@ def fit(
         progress, steps, examples = saved["position"]
         log.info("resuming %s at %.0f%%", run.checkpoint, 100 * progress)
 
+    log.info("%s: training for %.1f minutes", run.checkpoint.stem, run.minutes)
     model.train()
     stream, losses, reported, statistics_frozen = iter(batches), [], time.monotonic(), False
     while progress < 1:
@@ -125,11 +126,11 @@ class _Endless(IterableDataset[dict[str, Array]]):
             yield self.make(rng)
 
 
-def export(model: nn.Module, input_shape: tuple[int, int, int], *, any_size: bool = False) -> bytes:
+def export(model: nn.Module, *input_shapes: tuple[int, ...], any_size: bool = False) -> bytes:
     """Return a model as ONNX, for one input at a time; with `any_size`, of any multiple of 16 a side."""
     model = model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) if any_size else None
-    example = (torch.zeros(1, *input_shape),)
+    example = tuple(torch.zeros(1, *shape) for shape in input_shapes)
     program = torch.onnx.export(model, example, dynamic_shapes=sizes, opset_version=18, dynamo=True, verbose=False)
     assert program is not None
     proto = program.model_proto

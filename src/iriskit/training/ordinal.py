@@ -150,7 +150,7 @@ def describe(weights: dict[int, float]) -> list[dict[str, Any]]:
 def units_picture(units: Sequence[dict[str, Any]]) -> Pixels:
     """Draw each unit's region and lobes (red plus, blue minus) on the strip of a rendered eye."""
     eye, zoom = render_eye(0), np.array([3, 6])
-    size = (STRIP[::-1] * zoom).tolist()
+    size = (zoom * STRIP[::-1]).tolist()
     picture = cv2.resize(strip_picture(unwrap(eye.image, eye.segmentation())), size)
     for number, unit in enumerate(units):
         band, nudge = ordinal.band(unit["row"]), number % 7
@@ -168,7 +168,8 @@ def units_picture(units: Sequence[dict[str, Any]]) -> Pixels:
 
 def _pool_distances(first: Strip, second: Strip, shift: int) -> Array:
     """Masked bits count as half a disagreement, so that a region that is often hidden gains nothing."""
-    turned = Strip(*(np.roll(a, shift * STRIP[1] // COLUMNS, axis=1) for a in (first.pixels, first.usable)), 0)
+    pixels, usable = np.roll([first.pixels, first.usable], shift * STRIP[1] // COLUMNS, axis=2)
+    turned = Strip(pixels, usable, first.width)
     both, every_row = (Lobes(turned), Lobes(second)), slice(0, STRIP[0], 1)
     agreement = np.empty((len(FILTERS), STRIP[0], COLUMNS), np.float32)
     for plane, lobe_filter in zip(agreement, FILTERS, strict=True):

@@ -66,7 +66,7 @@ def _degraded(strips: Tensor) -> Tensor:
 
     def sometimes(rate: float, most: float) -> Tensor:
         chance, amount = torch.rand(2, count, 1, 1, 1, device=strips.device)
-        return (chance < rate) * amount * most
+        return torch.where(chance < rate, amount * most, 0)
 
     def clouds(number: int, height: int, width: int) -> Tensor:
         coarse = torch.randn(number, 1, height, width, device=strips.device)

@@ -30,13 +30,16 @@ class CodeNetwork(nn.Module):
         self.trust_head = nn.Conv2d(64, _BITS, 1)
 
     def forward(self, strips: Tensor) -> Tensor:
+        return self.code_from(*self.features(strips))
+
+    def features(self, strips: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the deep features on the code's grid, and how much of each cell is usable."""
         strips = functional.avg_pool2d(strips, (2, 1))  # the pattern is finer in angle than in radius
         usable = functional.avg_pool2d(strips[:, 1:], (strips.shape[2] // _BANDS, _COLUMN_STEP))
-        wrapped, margin = (
-            torch.cat([strips[..., -_WRAP:], strips, strips[..., :_WRAP]], dim=-1),
-            _WRAP // _COLUMN_STEP,
-        )
-        features = self.body(_levelled(wrapped))[..., margin:-margin]
+        wrapped, margin = torch.cat([strips[..., -_WRAP:], strips, strips[..., :_WRAP]], dim=-1), _WRAP // _COLUMN_STEP
+        return self.body(_levelled(wrapped))[..., margin:-margin], usable
+
+    def code_from(self, features: Tensor, usable: Tensor) -> Tensor:
         code = self.code_head(features).float()
         # A response near zero flips easily, so its size counts towards the trust in it.
         trust = self.trust_head(features).float() + 2 * code.abs() - 0.5

@@ -37,7 +37,7 @@ def train_encoder(
     torch.manual_seed(0)
     network, origin = CodeNetwork(), None if start is None else load_encoder(start)
     if origin:
-        _restore(network, origin)
+        restore(network, origin)
     training, strips = training_strips(training, segmenter)
     require_training_eyes(training)
     eyes = numbered(capture.identity for capture in training)
@@ -72,7 +72,8 @@ def saved_state(network: CodeNetwork) -> str:
     return base64.b64encode(buffer.getvalue()).decode()
 
 
-def _restore(network: CodeNetwork, origin: Encoder) -> None:
+def restore(network: CodeNetwork, origin: Encoder) -> None:
+    """Load the weights that `saved_state` kept."""
     try:
         arrays = np.load(io.BytesIO(base64.b64decode(origin.training_state)), allow_pickle=False)
         network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})

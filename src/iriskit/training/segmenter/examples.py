@@ -141,7 +141,7 @@ def _decoy(eye: LabelledEye, window: Window, rng: Generator) -> LabelledEye:
 def _photographed(pixels: Pixels, rng: Generator) -> Pixels:
     if rng.random() < 0.25:
         return pixels
-    image = cv2.LUT(pixels, 255 * np.linspace(0, 1, 256, dtype=np.float32) ** math.exp(rng.normal(0, 0.25)))
+    image: Array = cv2.LUT(pixels, 255 * np.linspace(0, 1, 256, dtype=np.float32) ** math.exp(rng.normal(0, 0.25)))
     if rng.random() < 0.4:
         image *= 1 + rng.uniform(0, 0.2) * clouds(rng, image.shape, rng.uniform(40, 150))
     if rng.random() < 0.15:  # a camera that sharpens

@@ -1,0 +1,87 @@
+"""The `quality` verb."""
+
+import csv
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import AsJson, Device, Images, PredictorName, SegmenterName, Workers, print_table
+
+if TYPE_CHECKING:
+    from iriskit.cli.batch import Record
+    from iriskit.quality.measures import Bounds
+
+
+def quality(
+    images: Images,
+    best: Annotated[int | None, typer.Option(min=1, help="Show only this many, best first.")] = None,
+    threshold: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LEAST:MOST", help="Other limits for a measure: usable_area=60:")
+    ] = None,
+    predictor: PredictorName = "compact",
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every measure.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Score captures from 0 to 100, and say what to change about the poor ones."""
+    from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.quality.measures import outside_thresholds
+    from iriskit.quality.predictor import load_predictor
+    from iriskit.segmentation import load_segmenter
+
+    if as_csv and as_json:
+        raise iriskit.IrisError("choose --csv or --json, not both")
+    limits = dict(map(_parse_threshold, threshold or []))
+    # Fail now, not once for every image.
+    outside_thresholds({}, limits)
+    load_predictor(predictor, device)
+    load_segmenter(segmenter, device)
+
+    records = attempt_all(
+        lambda item: asdict(
+            iriskit.assess(item.path, thresholds=limits, predictor=predictor, segmenter=segmenter, device=device)
+        ),
+        find_inputs(images),
+        workers,
+        "Assessing",
+    )
+    scored = [record for record in records if "error" not in record]
+    if best:
+        # A frame with no usable iris is never the best of anything.
+        scored = sorted((record for record in scored if record["score"]), key=lambda record: -record["score"])[:best]
+        records = scored + [record for record in records if "error" in record]
+    if as_csv:
+        _print_csv(scored)
+    elif not as_json:
+        rows = [(r["path"], f"{r['score']:.0f}", "; ".join(r["advice"]), " ".join(r["flagged"])) for r in scored]
+        print_table([("Image", "Score", "Advice", "Past their thresholds"), *rows])
+    finish(records, as_json, None)
+    if best and not scored:
+        raise iriskit.IrisError("none of the images shows a usable iris")
+
+
+def _parse_threshold(text: str) -> tuple[str, "Bounds"]:
+    try:
+        name, limits = text.split("=")
+        least, most = (float(limit) if limit else None for limit in limits.split(":"))
+    except ValueError as cause:
+        raise iriskit.IrisError(f"--threshold {text}: write NAME=LEAST:MOST, and leave an open side empty") from cause
+    return name, (least, most)
+
+
+def _print_csv(records: list["Record"]) -> None:
+    from iriskit.quality.measures import MEASURES
+
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(["path", "score", "advice", *MEASURES, "flagged"])
+    for record in records:
+        path = str(record["path"])
+        # "./" names the same file, and keeps a spreadsheet from reading the name as a formula.
+        path = path if path[0].isalnum() or path[0] in "./" else f"./{path}"
+        measures = (None if value is None else round(value, 2) for value in record["measures"].values())
+        writer.writerow([path, record["score"], "; ".join(record["advice"]), *measures, " ".join(record["flagged"])])

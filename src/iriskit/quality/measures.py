@@ -1,0 +1,159 @@
+"""Hand-made measures. All but `off_angle` follow ISO/IEC 29794-6. They inform; nothing is refused by them."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from iriskit.arrays import Array, Pixels
+from iriskit.errors import IrisError
+from iriskit.geometry import Ellipse
+from iriskit.segmentation.result import Segmentation
+
+Bounds = tuple[float | None, float | None]
+
+
+@dataclass(frozen=True)
+class Measure:
+    """`threshold` is the (least, most) that is acceptable; None leaves that side open."""
+
+    unit: str
+    range: tuple[float, float]
+    better: str
+    threshold: Bounds
+
+
+MEASURES = {
+    "usable_area": Measure("%", (0, 100), "higher", (70, None)),
+    "iris_sclera_contrast": Measure("%", (0, 100), "higher", (5, None)),
+    "iris_pupil_contrast": Measure("points", (0, 100), "higher", (30, None)),
+    "pupil_circularity": Measure("points", (0, 100), "higher", (None, None)),
+    "grey_scale_utilisation": Measure("bits", (0, 8), "higher", (6, None)),
+    "iris_radius": Measure("pixels", (0, math.inf), "higher", (80, None)),
+    "dilation": Measure("%", (0, 100), "middle", (20, 70)),
+    "concentricity": Measure("%", (0, 100), "higher", (90, None)),
+    "margin_adequacy": Measure("%", (0, 100), "higher", (80, None)),
+    "sharpness": Measure("points", (0, 100), "higher", (None, None)),
+    "off_angle": Measure("degrees", (0, 90), "lower", (None, 30)),
+}
+
+_HALF_SHARP = 1_800_000  # the power that scores 50
+_QUARTER = np.array([[0, 1, 1, 2, 2], [1, 2, 4, 5, 5], [1, 4, 5, 3, 0], [2, 5, 3, -12, -24], [2, 5, 0, -24, -40]])
+_LAPLACIAN_OF_GAUSSIAN = np.pad(_QUARTER, (0, 4), mode="reflect").astype(np.float32)
+_ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)
+_RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
+_MIN_SAMPLES = 40
+
+
+def measure(image: Pixels, found: Segmentation | None) -> dict[str, float | None]:
+    """Return every one of `MEASURES`, or None for one that could not be measured."""
+    values: dict[str, float | None] = dict.fromkeys(MEASURES)
+    values |= {"grey_scale_utilisation": _entropy(image), "sharpness": _sharpness(image)}
+    if found is None:
+        return values
+    pupil, iris = found.pupil_boundary, found.iris_boundary
+    usable_pixels = np.count_nonzero(found.usable_in_window() > 0.5) * abs(np.linalg.det(found.window.to_image[:, :2]))
+    return values | _contrasts(image, found) | {
+        "usable_area": min(100.0, float(100 * usable_pixels / (math.pi * (iris.radius**2 - pupil.radius**2)))),
+        "pupil_circularity": _circularity(found),
+        "iris_radius": iris.radius,
+        "dilation": 100 * pupil.radius / iris.radius,
+        "concentricity": 100 * max(0.0, 1 - math.dist(pupil.centre, iris.centre) / iris.radius),
+        "margin_adequacy": _margin(image.shape, iris),
+        "off_angle": _off_angle(pupil, iris),
+    }  # fmt: skip
+
+
+def outside_thresholds(values: Mapping[str, float | None], thresholds: Mapping[str, Bounds]) -> tuple[str, ...]:
+    """Name the measures past their thresholds; `thresholds` replaces some of the defaults."""
+    if unknown := thresholds.keys() - MEASURES.keys():
+        raise IrisError(f"unknown measure {min(unknown)!r}; choose from {', '.join(MEASURES)}")
+
+    def outside(name: str, value: float) -> bool:
+        least, most = thresholds.get(name, MEASURES[name].threshold)
+        return (least is not None and value < least) or (most is not None and value > most)
+
+    return tuple(name for name, value in values.items() if value is not None and outside(name, value))
+
+
+def _entropy(image: Pixels) -> float:
+    counts = cv2.calcHist([image], [0], None, [256], [0, 256]).ravel().astype(np.float64)
+    shares = counts[counts > 0] / counts.sum()
+    return float(shares @ np.log2(1 / shares))
+
+
+def _sharpness(image: Pixels) -> float | None:
+    if min(image.shape) < 9:
+        return None
+    # Filter every fourth row first, then add up the kernel's columns at every fourth column.
+    by_column = _LAPLACIAN_OF_GAUSSIAN.T @ sliding_window_view(image, 9, axis=0)[::4].transpose(0, 2, 1).astype(
+        np.float32
+    )
+    responses = sum(by_column[:, k, k : image.shape[1] - 8 + k : 4] for k in range(9))
+    power = float(np.mean(np.square(responses), dtype=np.float64))
+    return 100 * power**2 / (power**2 + _HALF_SHARP**2)
+
+
+def _contrasts(image: Pixels, found: Segmentation) -> dict[str, float | None]:
+    pupil, iris, maps = found.pupil_boundary, found.iris_boundary, found.maps
+    middle, usable = (pupil.radius + iris.radius) / 2, found.usable_in_window()
+    clear = 1 - np.maximum(maps.get("eyelashes", 0), maps.get("reflections", 0))
+
+    def median(about: Ellipse, inner: float, outer: float, where: Array) -> float | None:
+        points = _polar(about, np.linspace(inner, outer, 6) / about.radius)[..., ::2]
+        x, y = np.rint(points).astype(int)
+        chosen = (_read(where, points, found) > 0.5) & (x >= 0) & (x < image.shape[1]) & (y >= 0) & (y < image.shape[0])
+        return float(np.median(image[y[chosen], x[chosen]])) if chosen.sum() >= _MIN_SAMPLES and inner < outer else None
+
+    dark = median(pupil, 0, 0.8 * pupil.radius, maps.get("pupil", np.ones_like(usable)) * clear)
+    inner, outer = median(pupil, 1.1 * pupil.radius, middle, usable), median(iris, middle, 0.9 * iris.radius, usable)
+    sclera = median(iris, 1.1 * iris.radius, 1.2 * iris.radius, maps["eyeball"] * clear) if "eyeball" in maps else None
+    values: dict[str, float | None] = {}
+    if dark is not None and inner is not None:
+        weber = abs(inner - dark) / (20 + dark)
+        values["iris_pupil_contrast"] = 100 * weber / (0.75 + weber)
+    if dark is not None and outer is not None and sclera is not None:
+        ordered = dark < min(outer, sclera)
+        values["iris_sclera_contrast"] = 100 * abs(sclera - outer) / (sclera + outer - 2 * dark) if ordered else 0.0
+    return values
+
+
+def _circularity(found: Segmentation) -> float | None:
+    """From 256 radii, scaled so that their mean is 10. Where a lid hides the edge, the ellipse stands in."""
+    if "pupil" not in found.maps:
+        return None
+    pupil, reach = found.pupil_boundary, np.linspace(0.7, 1.3, 13)
+    points = _polar(pupil, reach)
+    inside, beyond = (_read(found.maps[name], points, found) for name in ("pupil", "iris"))
+    visible = (inside + beyond > 0.6).all(axis=0)
+    if visible.mean() < 0.5:
+        return None
+    edge = reach[0] + (np.trapezoid(inside / (inside + beyond + 1e-6), reach, axis=0))
+    radii = np.where(visible, edge, 1) * np.linalg.norm(pupil.points(_ANGLES) - pupil.centre, axis=1)
+    harmonics = np.fft.rfft(10 * radii / radii.mean())[1:17]
+    return max(0.0, 100 - float(np.square(np.abs(harmonics)).sum()) / len(radii))
+
+
+def _off_angle(pupil: Ellipse, iris: Ellipse) -> float:
+    """Gaze narrows both boundaries the same way; what one has alone is its own shape."""
+    narrow, wide = np.linalg.eigvalsh(pupil.stretch / pupil.radius + iris.stretch / iris.radius)
+    return math.degrees(math.acos(narrow / wide))
+
+
+def _margin(shape: tuple[int, ...], iris: Ellipse) -> float:
+    sideways, upright = min(iris.x, shape[1] - iris.x), min(iris.y, shape[0] - iris.y)
+    return 100 * min(max(min((sideways / iris.radius - 1) / 0.6, (upright / iris.radius - 1) / 0.2), 0.0), 1.0)
+
+
+def _polar(about: Ellipse, reach: Array) -> Array:
+    """Return (x, y) by ring and angle, at multiples of an ellipse."""
+    return np.asarray(about.centre[:, None, None] + (about.stretch @ _RAYS)[:, None] * reach[:, None])
+
+
+def _read(values: Array, points: Array, found: Segmentation) -> Array:
+    into = found.window.from_image
+    x, y = (np.tensordot(into[:, :2], points, 1) + into[:, 2, None, None]).astype(np.float32)
+    return cv2.remap(values.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)

@@ -1,0 +1,107 @@
+"""Predicting distance in feature space, and its cause, from one image."""
+
+import math
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from iriskit.arrays import Array, Pixels
+from iriskit.errors import ModelError, naming
+from iriskit.files import read_file
+from iriskit.geometry import Window
+from iriskit.normalization import Strip
+from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network
+from iriskit.segmentation.result import Segmentation
+
+FRAME = (480, 640)
+CUES = 16
+DEFAULT_PREDICTOR = "compact"
+PredictorName = str | os.PathLike[str]
+
+
+class Predictor:
+    """Runs either form that `iriskit train quality` writes."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.names_causes = len(network.input_shapes) == 2
+
+    def __call__(self, image: Pixels, found: Segmentation, strip: Strip) -> tuple[float, Array]:
+        """Return the distance, and the probability of each of `DEGRADATIONS` if this form gives them."""
+        if self.names_causes:
+            output = self._network(np.stack([strip.pixels, strip.usable])[None], cues(image, found, strip)[None])
+        else:
+            output = self._network(frame_window(image.shape).sample(image, fill=0)[None, None])
+        if output.ndim != 2:
+            raise ModelError("the network is not a quality predictor")
+        return float(output[0, 0]), output[0, 1:]
+
+
+def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu") -> Predictor:
+    path = SHIPPED_MODELS / "quality.onnx" if name == DEFAULT_PREDICTOR else Path(name).absolute()
+    if not path.is_file():
+        raise ModelError(f"{name}: no such predictor; use compact, or a file from 'iriskit train quality'")
+    return _load(path, device, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, device: str, written: int) -> Predictor:
+    with naming(path):
+        return Predictor(Network(read_file(path, MAX_MODEL_BYTES, ModelError), device))
+
+
+def frame_window(shape: tuple[int, ...]) -> Window:
+    """Fit a frame into `FRAME` without enlarging it, so that a small iris still looks small."""
+    step = max(1.0, shape[0] / FRAME[0], shape[1] / FRAME[1])
+    return Window.around(np.array([shape[1] // 2, shape[0] // 2]) - 0.5, step, FRAME)
+
+
+def cues(image: Pixels, found: Segmentation, strip: Strip) -> Array:
+    """Return `CUES` numbers, each of about unit size, for what unwrapping hides: geometry, lighting, pixel grain."""
+    pupil, iris, maps = found.pupil_boundary, found.iris_boundary, found.maps
+    seen = strip.pixels[::4, ::4][strip.usable[::4, ::4] > 0.5]
+    ring = iris.transformed(found.window.from_image)
+    area = math.pi * ring.radius**2
+    over_iris = [
+        float(np.vdot(maps[name], maps["iris"])) / area if name in maps else 0 for name in ("eyelashes", "reflections")
+    ]
+    geometry = [
+        math.log(iris.radius / 80) * 3,
+        (pupil.radius / iris.radius - 0.4) * 8,
+        *((1 - min(e.a, e.b) / max(e.a, e.b)) * 10 for e in (pupil, iris)),
+        (1 - found.confidence) * 20,
+    ]
+    cover = [
+        float(strip.usable.mean()) * 4 - 3,
+        float(maps["iris"].sum()) / area * 4 - 2.5,
+        *(8 * share for share in over_iris),
+    ]
+    lighting = [
+        math.log((float(seen.mean()) if seen.size else 255) / 100 + 0.01),
+        4 * float((strip.pixels > 250).mean()),
+    ]
+    return np.array([*geometry, *cover, *lighting, *_grain(image, found)], np.float32)
+
+
+def _grain(image: Pixels, found: Segmentation) -> list[float]:
+    """Return noise, 8x8 blocking, flatness, and how much fine and coarse edges share one direction."""
+    iris = found.iris_boundary
+    half = min(iris.radius, 96)
+    left, top = (
+        int(max(min(centre - half, side - 24), 0)) // 8 * 8
+        for centre, side in zip(iris.centre, image.shape[::-1], strict=True)
+    )
+    patch = image[top : top + max(int(2 * half), 24), left : left + max(int(2 * half), 24)].astype(np.float32)
+    steps = np.minimum(np.abs(np.diff(patch, axis=1)), 12).mean(axis=0) + 0.01
+    noise = float(np.median(np.abs(cv2.Laplacian(patch, cv2.CV_32F)[::3, ::3]))) + 0.3
+    smears = []
+    for sigma in (0.7, 2):
+        smooth = cv2.GaussianBlur(patch, (0, 0), sigma)
+        dx, dy = (cv2.Sobel(smooth, cv2.CV_32F, *order)[::2, ::2] for order in ((1, 0), (0, 1)))
+        energy = dx * dx + dy * dy + 4
+        smears.append(5 * math.hypot(((dx * dx - dy * dy) / energy).mean(), (2 * dx * dy / energy).mean()))
+    blocking = float(steps[7::8].mean() / steps.mean())
+    return [math.log(noise), math.log(blocking) * 2, 3 * float((patch[:, 1:] == patch[:, :-1]).mean()), *smears]

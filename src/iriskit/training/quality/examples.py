@@ -1,0 +1,83 @@
+"""Each capture as it is and degraded, with its distance in feature space."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from iriskit.arrays import Array
+from iriskit.datasets import Capture, hold_out
+from iriskit.encoding import Encoder, load_encoder
+from iriskit.errors import DataSetError, IrisError
+from iriskit.geometry import Window
+from iriskit.images import read_image
+from iriskit.normalization import unwrap
+from iriskit.parallel import keeping_errors
+from iriskit.pipeline import encode, locate
+from iriskit.quality.degradations import DEGRADATIONS, degrade
+from iriskit.quality.labels import feature_distance, true_templates
+from iriskit.quality.predictor import FRAME, cues, frame_window
+from iriskit.synthesis import LabelledEye
+from iriskit.synthesis.labelled import as_pixels
+from iriskit.template import Template
+from iriskit.training.workers import process_pool
+
+log = logging.getLogger(__name__)
+
+MIN_IMAGES = 30
+INTACT = -1  # in place of a cause
+_HEAT_STRIDE = 8
+
+
+def labelled_examples(captures: Sequence[Capture], encoder: str, versions: int, frames: bool) -> dict[str, Array]:
+    """Return arrays with a row for each example: whole `frames` with heat maps, or else strips with cues."""
+    load_encoder(encoder)  # fail now, not once for every image
+    # An encoder matches the subjects that it learned from a little too well; mark them, to allow for that.
+    unseen = set(hold_out(captures)[1])
+    with process_pool() as pool:
+        templates = list(pool.map(partial(_template, encoder=encoder), captures, chunksize=16))
+        jobs = [(c, truth) for c, truth in zip(captures, true_templates(captures, templates), strict=True) if truth]
+        if len(jobs) < MIN_IMAGES:
+            raise DataSetError(f"training needs {MIN_IMAGES} images of eyes with 3 captures or more; found {len(jobs)}")
+        log.info("degrading and labelling %d images", len(jobs))
+        make = partial(_examples, encoder=encoder, versions=versions, frames=frames)
+        made = pool.map(make, jobs, range(len(jobs)), chunksize=4)
+        rows = [
+            row | {"seen": np.float32(job[0] not in unseen)} for job, own in zip(jobs, made, strict=True) for row in own
+        ]
+    return {name: np.stack([row[name] for row in rows]) for name in rows[0]}
+
+
+def _template(capture: Capture, encoder: str) -> Template | IrisError:
+    return keeping_errors(partial(encode, encoder=encoder))(capture.path)
+
+
+def _examples(
+    job: tuple[Capture, Template], seed: int, encoder: str, versions: int, frames: bool
+) -> list[dict[str, Array]]:
+    (capture, truth), rng = job, np.random.default_rng(seed)
+    try:
+        image = read_image(capture.path)
+        eye = LabelledEye.from_segmentation(image, locate(image, "compact"))
+    except IrisError:
+        return []
+    images = {INTACT: image} | {
+        int(cause): degrade(eye, list(DEGRADATIONS)[cause], rng)[0]
+        for cause in rng.choice(len(DEGRADATIONS), versions - 1, replace=False)
+    }
+    attempt = keeping_errors(partial(_example, truth=truth, encoder=load_encoder(encoder), frames=frames))
+    rows = {cause: attempt(version) for cause, version in images.items()}
+    return [row | {"cause": np.array(cause)} for cause, row in rows.items() if isinstance(row, dict)]
+
+
+def _example(image: Array, truth: Template, encoder: Encoder, frames: bool) -> dict[str, Array]:
+    found = locate(image, "compact")
+    strip = unwrap(image, found)
+    label = {"distance": np.array(feature_distance(keeping_errors(encoder)(strip), truth), np.float32)}
+    if not frames:
+        return label | {"strip": as_pixels(np.stack([strip.pixels, strip.usable])), "cues": cues(image, found, strip)}
+    window = frame_window(image.shape)
+    heat = Window.whole(FRAME, (FRAME[0] // _HEAT_STRIDE, FRAME[1] // _HEAT_STRIDE))
+    iris = heat.view(window.sample(found.probability("iris"), fill=0))
+    return label | {"frame": window.sample(image, fill=0)[None], "heat": iris[None].astype(np.float16)}

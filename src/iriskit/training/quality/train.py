@@ -1,0 +1,102 @@
+"""`iriskit train quality`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from iriskit.arrays import Array
+from iriskit.datasets import Capture
+from iriskit.encoding import DEFAULT_ENCODER, load_encoder
+from iriskit.errors import ModelError
+from iriskit.files import write_file
+from iriskit.normalization import STRIP_SHAPE
+from iriskit.quality.degradations import DEGRADATIONS
+from iriskit.quality.predictor import CUES, FRAME
+from iriskit.training.encoder.network import CodeNetwork
+from iriskit.training.encoder.train import restore
+from iriskit.training.loop import Batch, Run, checkpoint_folder, export, fit, training_device
+from iriskit.training.quality.examples import INTACT, labelled_examples
+from iriskit.training.quality.networks import UNIT, CompactPredictor, PaperPredictor
+
+_HELD_OUT = [number for number, kind in enumerate(DEGRADATIONS.values()) if kind.held_out]
+_HEAT_HALF_LIFE = 300  # steps
+
+
+def train_quality(
+    captures: Sequence[Capture],
+    out: Path,
+    *,
+    backbone: str = "compact",
+    encoder: str = DEFAULT_ENCODER,
+    minutes: float = 30,
+    device: str = "cpu",
+) -> dict[str, Any]:
+    """Train a predictor of distance in `encoder`'s feature space, write it to `out`, and return a record."""
+    if backbone not in ("compact", "mobilenet"):
+        raise ModelError(f"unknown backbone {backbone!r}; use compact or mobilenet")
+    target, paper = training_device(device), backbone == "mobilenet"
+    examples = labelled_examples(captures, encoder, versions=3 if paper else 6, frames=paper)
+    torch.manual_seed(0)
+    if paper:
+        learner = _Learner(PaperPredictor())
+    else:
+        restore(code := CodeNetwork(), load_encoder("learned"))
+        learner = _Learner(CompactPredictor(code))
+    size = (32 if paper else 256) // (1 if device == "cuda" else 8)
+    with checkpoint_folder(out) as checkpoints:
+        run = Run(minutes, target, checkpoints / "quality.pt", 1e-3)
+        budget = fit(learner, _batches(examples, size, target), learner, run)
+        write_file(out, export(learner.network, *([(1, *FRAME)] if paper else [(2, *STRIP_SHAPE), (CUES,)])))
+    return {
+        "backbone": backbone,
+        "labels": len(examples["cause"]),
+        "flattery": UNIT * learner.flattery.item(),
+        **budget,
+    }
+
+
+class _Learner(nn.Module):
+    """A predictor and its loss. `flattery` absorbs how much better the encoder does on its own training subjects."""
+
+    def __init__(self, network: CompactPredictor | PaperPredictor) -> None:
+        super().__init__()
+        self.network, self.flattery, self.steps = network, nn.Parameter(torch.zeros(())), 0
+
+    def forward(self, batch: Batch) -> Tensor:
+        self.steps += 1
+        if isinstance(self.network, PaperPredictor):
+            distance, heat = self.network.estimate(batch["frame"].float())
+            side_loss = (
+                10
+                * 0.5 ** (self.steps / _HEAT_HALF_LIFE)
+                * functional.binary_cross_entropy_with_logits(heat, batch["heat"].float())
+            )
+        else:
+            distance, causes = self.network.estimate(batch["strip"].float(), batch["cues"])
+            losses = functional.cross_entropy(causes, batch["cause"], ignore_index=INTACT, reduction="none")
+            side_loss = 0.1 * losses.mean()
+        error = (distance - batch["distance"]) / UNIT - self.flattery * batch["seen"]
+        counted = ~torch.isin(batch["cause"], batch["cause"].new_tensor(_HELD_OUT))
+        # Squared for small errors only: a mislabelled capture must not steer the fit.
+        return (
+            functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=0.5) * counted
+        ).mean() + side_loss
+
+
+def _batches(examples: dict[str, Array], size: int, device: torch.device) -> Iterator[Batch]:
+    bank = {name: torch.from_numpy(values).to(device) for name, values in examples.items()}
+    # Most captures in use are intact, so those are drawn more often.
+    odds = torch.where(bank["cause"] == INTACT, 2.0, 1.0)
+    while True:
+        chosen, mirrored = torch.multinomial(odds, size, replacement=True), bool(torch.rand(()) < 0.5)
+        batch = {name: values[chosen] for name, values in bank.items()}
+        for name in batch.keys() & {"frame", "heat"} if mirrored else ():
+            batch[name] = batch[name].flip(-1)
+        if "strip" in batch:
+            strip = batch["strip"].flip(-1).roll(STRIP_SHAPE[1] // 2, -1) if mirrored else batch["strip"]
+            batch["strip"] = strip.roll(int(torch.randint(-12, 13, ())), -1)
+        yield batch
