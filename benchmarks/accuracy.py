@@ -65,6 +65,9 @@ def fusion(listed, templates, threshold):
         unseen = np.array([~np.isin(range(len(listed)), triple) for triple, _ in enrolled])
         curve = ErrorCurve.of(matrix[same & unseen], matrix[~same & np.isfinite(matrix)])
         result[kind] = {
+            "enrolments": len(enrolled),
+            "refused": sum(isinstance(template, iriskit.IrisError) for _, template in enrolled),
+            "misses_by_refusal": int(np.isinf(curve.genuine).sum()),
             "genuine_pairs": len(curve.genuine),
             "impostor_pairs": len(curve.impostor),
             "fnmr_at_1e-4": curve.fnmr_at(1e-4),

@@ -13,6 +13,7 @@ from common import DATA, HERE
 import iriskit
 from iriskit.parallel import keeping_errors, map_batch
 from iriskit.runtime import SHIPPED_MODELS
+from iriskit.segmentation import load_segmenter
 
 
 def open_iris_distances(paths):
@@ -65,7 +66,7 @@ def _hand_over(paths, folder, classes):
 
     def write(position):
         image = iriskit.read_image(paths[position])
-        found = iriskit.segment(image)
+        found = load_segmenter()(image, whole_eye=classes)
         arrays = {"pupil": found.pupil_boundary.points(angles), "iris": found.iris_boundary.points(angles)}
         if classes:
             arrays["classes"] = [found.eyeball, found.iris | found.pupil, found.pupil, found.eyelashes]

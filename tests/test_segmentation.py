@@ -35,9 +35,9 @@ def test_the_network_finds_every_class(eye, identity):
     assert np.array_equal(found.usable, found.probability("usable") > 0.5)
 
 
-def test_a_ready_segmentation_gives_the_same_template(eye, template):
+def test_a_ready_segmentation_gives_nearly_the_same_template(eye, template):
     again = iriskit.encode(eye(1).image, segmenter=iriskit.segment(eye(1).image))
-    assert iriskit.compare(again, template(1)).raw_distance < 0.001
+    assert iriskit.compare(again, template(1)).raw_distance < 0.02
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)

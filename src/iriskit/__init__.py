@@ -12,6 +12,7 @@ from iriskit.errors import (
     ModelError,
     MultipleEyesError,
     NoIrisError,
+    RecordError,
     TemplateError,
 )
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
     from iriskit.matching.scores import Comparison, TemplateIndex, distances
     from iriskit.pipeline import compare, compare_both_eyes, encode, fuse, segment
     from iriskit.quality.assessment import Quality, assess, encode_and_assess
+    from iriskit.records.reader import Record, RecordImage, read_record
+    from iriskit.records.writer import write_record
     from iriskit.segmentation.boundaries import segmentation_from_mask
     from iriskit.segmentation.result import Segmentation
     from iriskit.synthesis import render_eye
@@ -39,6 +42,8 @@ _LAZY = {
     "matching.scores": ("Comparison", "TemplateIndex", "distances"),
     "pipeline": ("compare", "compare_both_eyes", "encode", "fuse", "segment"),
     "quality.assessment": ("Quality", "assess", "encode_and_assess"),
+    "records.reader": ("Record", "RecordImage", "read_record"),
+    "records.writer": ("write_record",),
     "segmentation.boundaries": ("segmentation_from_mask",),
     "segmentation.result": ("Segmentation",),
     "synthesis": ("render_eye",),
@@ -47,9 +52,10 @@ _LAZY = {
 
 __all__ = [
     "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError", "IrisError",
-    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality", "Segmentation",
-    "Template", "TemplateError", "TemplateIndex", "assess", "compare", "compare_both_eyes", "distances", "encode",
-    "encode_and_assess", "fuse", "load_encoder", "read_image", "render_eye", "segment", "segmentation_from_mask",
+    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality", "Record",
+    "RecordError", "RecordImage", "Segmentation", "Template", "TemplateError", "TemplateIndex", "assess", "compare",
+    "compare_both_eyes", "distances", "encode", "encode_and_assess", "fuse", "load_encoder", "read_image",
+    "read_record", "render_eye", "segment", "segmentation_from_mask", "write_record",
 ]  # fmt: skip
 
 

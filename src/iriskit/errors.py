@@ -12,6 +12,10 @@ class ImageError(IrisError):
     """The input cannot be read as an image."""
 
 
+class RecordError(ImageError):
+    """An ISO iris record cannot be read or written as asked."""
+
+
 class NoIrisError(IrisError):
     """The image shows no iris that can be trusted."""
 

@@ -15,6 +15,8 @@ def read_file(path: str | os.PathLike[str], limit: int, error: type[IrisError]) 
         data = Path(path).read_bytes()
     except OSError as cause:
         raise error(f"cannot be read: {cause.strerror}") from cause
+    except ValueError as cause:
+        raise error("not a possible file name") from cause
     if not data:
         raise error("the file is empty")
     return data

@@ -10,11 +10,12 @@ from iriskit.arrays import Pixels
 from iriskit.encoding import DEFAULT_ENCODER, SHIPPED_ENCODERS, Encoder, EncoderName, load_encoder
 from iriskit.errors import EncoderMismatchError, ImageError, IrisError, IrisWarning, TemplateError, naming
 from iriskit.files import read_file, starts_with
-from iriskit.images import ImageLike, read_image, source_name
+from iriskit.images import ImageLike, read_image
 from iriskit.impostors import DEFAULT_FMR, check_rate
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
 from iriskit.matching.scores import Comparison, compare_templates
 from iriskit.normalization import unwrap
+from iriskit.raster import source_name
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.segmentation.result import Segmentation
 from iriskit.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Scheme, Template

@@ -7,6 +7,7 @@ from dataclasses import astuple, dataclass, field
 from functools import lru_cache
 from typing import Self
 
+import cv2
 import numpy as np
 
 from iriskit.arrays import Mask
@@ -146,12 +147,13 @@ def _redundancy(bits: Mask, mask: Mask, scheme: Scheme) -> float:
     which is at most the geometric mean of these sums. So a blurred or patterned code, whose neighbouring
     bits agree, counts for as little as it is worth.
     """
-    weights = np.frombuffer(scheme.row_weights, np.uint8).astype(np.float32)[:, None]
-    signs = np.where(bits, np.float32(1), np.float32(-1)) * mask * np.sqrt(weights)
-    correlation = np.fft.irfft2(np.abs(np.fft.rfft2(signs)) ** 2)
-    if correlation[0, 0] <= 0:
+    weights, counts = np.frombuffer(scheme.row_weights, np.uint8).astype(np.float32), mask.sum(axis=1)
+    if not counts.any():
         return 1.0
-    # Far lags hold little but sampling noise.
-    near = np.roll(correlation, scheme.columns // 16, axis=1)[:, : scheme.columns // 8 + 1] / correlation[0, 0]
-    mean_weight = (weights**2 * mask).sum() / (weights * mask).sum()
-    return float(np.float32(max((near**2).sum() * mean_weight, 1)))
+    signs = ((bits & mask).view(np.int8) - (~bits & mask).view(np.int8)) * np.sqrt(weights)[:, None]
+    spectrum = cv2.dft(signs)
+    correlation = cv2.idft(cv2.mulSpectrums(spectrum, spectrum, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    reach = scheme.columns // 16  # farther lags hold little but sampling noise
+    near = correlation[:, np.arange(-reach, reach + 1)] / correlation[0, 0]
+    mean_weight = weights**2 @ counts / (weights @ counts)
+    return float(np.float32(max(np.square(near).sum() * mean_weight, 1)))

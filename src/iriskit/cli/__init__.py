@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import warnings
 
 from iriskit.cli import demo, evaluate, images, quality, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
@@ -26,6 +27,7 @@ app.add_typer(train.app, name="train")
 def main() -> None:
     # Collecting cycles among Numba's many objects, as it loads and at exit, would take a fifth of a short run.
     gc.set_threshold(100_000)
+    warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
     try:
         app(prog_name="iriskit")
     except IrisError as error:

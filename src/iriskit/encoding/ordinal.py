@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 
 from iriskit.arrays import Array, Mask
-from iriskit.normalization import STRIP_SHAPE, Strip
+from iriskit.normalization import Strip
 
 STRIP = (32, 512)
 COLUMNS = 256
 # A unit is one filter on one region: 4 rings by a quarter turn, 256 bits.
 UNIT_ROWS, UNIT_COLUMNS = 4, 64
 _ROW_STEP = 2  # strip rows between a unit's rings
-_MARGIN = 24
+_MARGINS = (12, 24)  # rows and columns around the strip, as far as a lobe lies from its place
 
 
 @dataclass(frozen=True)
@@ -42,51 +42,52 @@ class LobeFilter:
         return [(1, down // 2, along // 2), (-1, down // 2 - down, along // 2 - along)]
 
 
-class Lobes:
-    """A strip, smoothed once for each scale; a filter is then only a sum of shifted copies."""
+class Measures:
+    """Ordinal measures at chosen places. The strip is smoothed once for each scale; a lobe is then one look-up."""
 
-    def __init__(self, strip: Strip) -> None:
+    def __init__(self, filters: Sequence[LobeFilter], rows: Array, columns: Array) -> None:
+        """`rows` (of `STRIP`) and `columns` (of the code) have a row of places for each filter."""
+        self._scales = sorted({lobe_filter.scale for lobe_filter in filters})
+        height, width = STRIP[0] + 2 * _MARGINS[0], STRIP[1] + 2 * _MARGINS[1]
+        # Two-lobe filters get a third term with no weight.
+        terms = np.array([[*f.terms(), (0, *f.terms()[0][1:])][:3] for f in filters]).transpose(2, 1, 0)
+        weights, down, along = terms[..., None, None]
+        y, x = _MARGINS[0] + down + rows[:, :, None], _MARGINS[1] + along + columns[:, None] * (STRIP[1] // COLUMNS)
+        planes = np.array([self._scales.index(lobe_filter.scale) for lobe_filter in filters])[:, None, None]
+        self._weights, self._places = weights.astype(np.float32), y * width + x
+        self._smoothed_places = planes * height * width + self._places
+
+    def __call__(self, strip: Strip) -> tuple[Array, Mask]:
+        """Return responses by filter, row and column, and where all of the lobes lie on usable iris."""
         strip = strip.resized(STRIP)
-        self._enhanced = _padded(enhanced(strip))
-        self._clear = _padded(strip.usable) > 0.7
-        self._smoothed: dict[float, Array] = {}
-
-    def respond(self, lobe_filter: LobeFilter, rows: slice) -> tuple[Array, Mask]:
-        """Return a filter's response on some rows, and where all of its lobes lie on usable iris."""
-        scale = lobe_filter.scale
-        if scale not in self._smoothed:
-            self._smoothed[scale] = cv2.GaussianBlur(self._enhanced, (0, 0), sigmaX=scale, sigmaY=scale / 2)
-        response: Any = 0
-        clear: Any = True
-        for weight, down, along in lobe_filter.terms():
-            top, left = _MARGIN + down, _MARGIN + along
-            at = np.s_[top + rows.start : top + rows.stop : rows.step, left : left + STRIP[1] : STRIP[1] // COLUMNS]
-            response, clear = response + weight * self._smoothed[scale][at], clear & self._clear[at]
-        return response, clear
+        texture = _padded(enhanced(strip))
+        smoothed = np.stack(
+            [cv2.GaussianBlur(texture, (0, 0), s, None, s / 2, cv2.BORDER_REPLICATE) for s in self._scales]
+        )
+        clear = (_padded(strip.usable) > 0.7).take(self._places).all(axis=0)
+        return (self._weights * smoothed.take(self._smoothed_places)).sum(axis=0), clear
 
 
 class Ordinal:
     """Each of `units` holds a `LobeFilter`'s fields, and the `row`, `column` and integer `weight` of its region.
 
-    A unit's whole band is stored, so that rotation stays a shift. The mask keeps only its region.
+    A unit gets whole rows of the code, so that rotation stays a shift. The mask keeps only its region.
     """
 
     def __init__(self, units: Sequence[dict[str, Any]], masks: bool = True) -> None:
         self.columns, self._masks = COLUMNS, masks
         self.row_weights = bytes(unit["weight"] for unit in units for _ in range(UNIT_ROWS))
-        self._bands = [
-            (
-                LobeFilter(unit["lobes"], unit["scale"], unit["distance"], unit["orientation"]),
-                band(unit["row"]),
-            )
-            for unit in units
-        ]
-        self._regions = np.array([region(unit["column"]) for unit in units]).repeat(UNIT_ROWS, axis=0)
+        filters = [LobeFilter(unit["lobes"], unit["scale"], unit["distance"], unit["orientation"]) for unit in units]
+        rows = np.array([np.arange(STRIP[0])[band(unit["row"])] for unit in units])
+        regions = np.array([region(unit["column"]) for unit in units])
+        self._measures = Measures(filters, rows, regions.nonzero()[1].reshape(len(units), -1))
+        self._regions = regions.repeat(UNIT_ROWS, axis=0)
 
     def __call__(self, strip: Strip) -> tuple[Mask, Mask]:
-        lobes = Lobes(strip if self._masks else Strip(strip.pixels, np.ones(STRIP_SHAPE, np.float32), strip.width))
-        responses, clear = map(np.concatenate, zip(*(lobes.respond(*band) for band in self._bands), strict=True))
-        return responses > 0, clear & self._regions & (np.abs(responses) > 1e-3)
+        responses, clear = self._measures(strip if self._masks else replace(strip, usable=np.ones_like(strip.usable)))
+        bits, mask = np.zeros((2, *self._regions.shape), np.bool_)
+        bits[self._regions], mask[self._regions] = responses.ravel() > 0, (clear & (np.abs(responses) > 1e-3)).ravel()
+        return bits, mask
 
 
 def band(row: int) -> slice:
@@ -105,5 +106,5 @@ def enhanced(strip: Strip) -> Array:
 
 
 def _padded(values: Array) -> Array:
-    wrapped = cv2.copyMakeBorder(values, 0, 0, _MARGIN, _MARGIN, cv2.BORDER_WRAP)
-    return cv2.copyMakeBorder(wrapped, _MARGIN, _MARGIN, 0, 0, cv2.BORDER_REPLICATE)
+    wrapped = cv2.copyMakeBorder(values, 0, 0, _MARGINS[1], _MARGINS[1], cv2.BORDER_WRAP)
+    return cv2.copyMakeBorder(wrapped, _MARGINS[0], _MARGINS[0], 0, 0, cv2.BORDER_REPLICATE)

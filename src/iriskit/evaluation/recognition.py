@@ -141,7 +141,7 @@ def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:
 def calibrate(
     data_sets: Sequence[Sequence[Capture]], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
 ) -> Encoder:
-    """Refit an encoder's impostor model, on subjects that it was not trained on. Give one data set a camera."""
+    """Refit an encoder's impostor model on subjects that it was not trained on, one data set a camera."""
     code, samples = load_encoder(encoder, options.get("device", "cpu")), []
     for captures in data_sets:
         require_eyes(captures)

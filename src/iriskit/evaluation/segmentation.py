@@ -83,7 +83,7 @@ def evaluate_segmentation(
         capture = labelled[position]
         image = read_image(capture.path)
         truth = _truth(capture, image.shape)
-        found = _attempt(run, image if lighting == "clean" else relit(image, np.random.default_rng(position)), truth)
+        found = _attempt(run, image if lighting == "clean" else relit(image, np.random.default_rng(position)))
         return _score_image(found, truth), found is None
 
     scores, refused = {}, {}
@@ -133,7 +133,7 @@ def segmentation_report(results: dict[str, SegmentationScores], segmenter: Segme
         for name, measures, capture in sorted(ranked, key=lambda row: row[1]["iou"])[:_WORST]:
             image = read_image(capture.path)
             truth = _truth(capture, image.shape)
-            found = _attempt(run, image, truth)
+            found = _attempt(run, image)
             drawn, predicted = truth[name], getattr(found, name) if found else np.zeros_like(truth[name])
             layers = (drawn, (40, 110, 255)), (predicted, (255, 110, 40)), (drawn & predicted, (0, 200, 130))
             caption = f"{capture.path.name} ({capture.subject}): {name} IoU {measures['iou']:.3f}"
@@ -148,9 +148,9 @@ def _truth(capture: Capture, shape: tuple[int, ...]) -> dict[str, Mask]:
     return drawn if either is None else {"iris": either, "usable": either} | drawn
 
 
-def _attempt(run: Segmenter, image: Pixels, truth: dict[str, Mask]) -> Segmentation | None:
+def _attempt(run: Segmenter, image: Pixels) -> Segmentation | None:
     try:
-        return run(image, whole_eye=bool(truth.keys() - {"iris", "usable", "pupil"}))
+        return run(image)
     except (NoIrisError, MultipleEyesError):
         return None
 

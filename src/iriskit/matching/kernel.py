@@ -66,12 +66,15 @@ def search(probe: Array, weights: Array, shifts: Array, blocks: Array, out: Arra
     columns = (blocks.shape[1] - 1) // len(weights)
     zeros, ones = _rows(probe, weights, shifts, columns, 0), _rows(probe, weights, shifts, columns, 1)
     at_zeros, at_ones = np.empty(ROW_BITS, np.uint16), np.empty(ROW_BITS, np.uint16)
+    piece = blocks.shape[1] // (2 * len(shifts)) + 1
     for b in range(len(blocks)):
         part = slice(b * BLOCK, (b + 1) * BLOCK)
         best, overlaps, differences, turns = out[0][part], out[1][part], out[2][part], out[3][part]
         for s in range(len(shifts)):
-            count_columns(blocks[b], zeros[s], at_zeros)
-            count_columns(blocks[b], ones[s], at_ones)
+            # The scattered reads of a block defeat the hardware's prefetcher, so fetch the next one ourselves.
+            upcoming = blocks[min(b + 1, len(blocks) - 1)][2 * s * piece :]
+            count_columns(blocks[b], zeros[s], at_zeros, upcoming[:piece])
+            count_columns(blocks[b], ones[s], at_ones, upcoming[piece : 2 * piece])
             for i in range(len(best)):
                 overlap = np.float32(at_zeros[BLOCK + i]) + np.float32(at_ones[BLOCK + i])
                 differing = np.float32(at_zeros[i]) + np.float32(at_ones[BLOCK + i]) - np.float32(at_ones[i])

@@ -18,16 +18,17 @@ _COUNTER_BITS = 16
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def count_columns(typing_context: Any, matrix: Any, rows: Any, counts: Any) -> Any:
+def count_columns(typing_context: Any, matrix: Any, rows: Any, counts: Any, upcoming: Any) -> Any:
     """Set `counts[c]` (uint16) to how many of the listed `rows` (uint32) of `matrix` have bit c set.
 
-    All three arrays are contiguous, and the length of `rows` is a multiple of GROUP.
+    The rows of `upcoming` are fetched into the cache meanwhile, a few for each group. All arrays are
+    contiguous, and the length of `rows` is a multiple of GROUP.
     """
-    return types.void(matrix, rows, counts), _generate
+    return types.void(matrix, rows, counts, upcoming), _generate
 
 
 def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    matrix, rows, counts = (
+    matrix, rows, counts, upcoming = (
         context.make_array(kind)(context, builder, value) for kind, value in zip(signature.args, arguments, strict=True)
     )
     index, vector = context.get_value_type(types.intp), ir.VectorType(ir.IntType(64), ROW_BITS // 64)
@@ -46,7 +47,21 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any
         builder.store(builder.xor(digit, differ), digits[level - 1])
         return builder.or_(builder.and_(a, b), builder.and_(digit, differ))
 
-    with cgutils.for_range_slice(builder, index(0), rows.nitems, index(GROUP)) as (start, _):
+    byte_pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+    prefetch_type = ir.FunctionType(ir.VoidType(), [byte_pointer, flag, flag, flag])
+    prefetch = cgutils.get_or_insert_function(builder.module, prefetch_type, "llvm.prefetch.p0")
+    first_upcoming = builder.bitcast(upcoming.data, vector.as_pointer())
+    share = builder.add(
+        builder.udiv(
+            builder.extract_value(upcoming.shape, 0), builder.add(builder.udiv(rows.nitems, index(GROUP)), index(1))
+        ),
+        index(1),
+    )
+
+    with cgutils.for_range_slice(builder, index(0), rows.nitems, index(GROUP)) as (start, group):
+        with cgutils.for_range(builder, share) as fetch:  # a prefetch past the end is harmless
+            row = builder.gep(first_upcoming, [builder.add(builder.mul(group, share), fetch.index)])
+            builder.call(prefetch, [builder.bitcast(row, byte_pointer), flag(0), flag(2), flag(1)])  # read, L2, data
         carry = add_rows(start, _TREE_DEPTH)
         for slot in digits[_TREE_DEPTH:]:
             digit = builder.load(slot)

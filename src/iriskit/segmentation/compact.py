@@ -10,7 +10,7 @@ import numpy as np
 from iriskit.arrays import Array, Pixels
 from iriskit.errors import ModelError, MultipleEyesError, NoIrisError, naming
 from iriskit.files import read_file
-from iriskit.geometry import Ellipse, Window
+from iriskit.geometry import Ellipse, Window, compose
 from iriskit.runtime import MAX_MODEL_BYTES, Network
 from iriskit.segmentation.result import Segmentation
 
@@ -25,7 +25,7 @@ MIN_IRIS_RADIUS = 30
 LABELLER_OUTPUTS = ("eyeball", "iris_disc", "pupil_disc", "eyelashes", "reflections")
 CROP_RADIUS = 64
 IRIS_CROP = (176, 176)
-EYE_CROP = (208, 384)
+EYE_CROP = (176, 368)
 
 MIN_CONFIDENCE = 0.75
 _MAX_CANDIDATES = 4
@@ -44,7 +44,7 @@ class CompactSegmenter:
         for scale in _locator_scales(image.shape):
             eyes: list[Segmentation] = []
             for guess in self._locate(image, scale):
-                found = self._label_iris(image, guess)
+                found = self._label_eye(image, guess, EYE_CROP if whole_eye else IRIS_CROP)
                 if found and not any(_overlap(found.iris_boundary, eye.iris_boundary) for eye in eyes):
                     eyes.append(found)
             if len(eyes) > 1:
@@ -53,7 +53,7 @@ class CompactSegmenter:
                 count = "two" if len(eyes) == 2 else len(eyes)
                 raise MultipleEyesError(f"{count} eyes are in the frame, at {places}; crop the image to one")
             if eyes:
-                return self._with_surroundings(image, eyes[0]) if whole_eye else eyes[0]
+                return eyes[0]
         raise NoIrisError(NO_IRIS)
 
     def _locate(self, image: Pixels, scale: float) -> Iterator[Ellipse]:
@@ -76,10 +76,10 @@ class CompactSegmenter:
             yield Ellipse(*np.average(votes, axis=0, weights=weights).tolist()).transformed(window.to_image)
             votes, odds = votes[apart > 1.5], odds[apart > 1.5]
 
-    def _label_iris(self, image: Pixels, guess: Ellipse) -> Segmentation | None:
+    def _label_eye(self, image: Pixels, guess: Ellipse, crop: tuple[int, int]) -> Segmentation | None:
         """Label the crop around a guess, moving the crop if the guess was poor."""
         for _ in range(3):
-            window = Window.around(guess.centre, guess.radius / CROP_RADIUS, IRIS_CROP)
+            window = Window.around(guess.centre, guess.radius / CROP_RADIUS, crop)
             outputs = self._label(image, window)
             iris, iris_fit = _boundary(outputs["iris_disc"], window)
             pupil, pupil_fit = _boundary(outputs["pupil_disc"], window)
@@ -96,20 +96,6 @@ class CompactSegmenter:
             return Segmentation(image.shape, pupil, iris, confidence, window, _class_maps(outputs))
         except NoIrisError:
             return None
-
-    def _with_surroundings(self, image: Pixels, eye: Segmentation) -> Segmentation:
-        """Extend the maps to the corners of the eye, keeping the iris crop's, which encoding uses."""
-        top, left = ((wide - tight) // 2 for wide, tight in zip(EYE_CROP, IRIS_CROP, strict=True))
-        window = Window(EYE_CROP, eye.window.to_image @ np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]))
-        maps = _class_maps(self._label(image, window))
-        maps["iris"], maps["pupil"] = np.zeros((2, *EYE_CROP), np.float32)
-        # Fade between the two passes outside the iris, so that no seam shows.
-        own = eye.iris_boundary.transformed(eye.window.from_image)
-        blend = Ellipse(own.x, own.y, own.a + 10, own.b + 10, own.angle).disc(IRIS_CROP, softness=12)
-        for name, wide in maps.items():
-            middle = wide[top : top + IRIS_CROP[0], left : left + IRIS_CROP[1]]
-            middle += blend * (eye.maps[name] - middle)
-        return Segmentation(eye.shape, eye.pupil_boundary, eye.iris_boundary, eye.confidence, window, maps)
 
     def _label(self, image: Pixels, window: Window) -> dict[str, Array]:
         inside = window.inside(image.shape)
@@ -157,7 +143,12 @@ def _locator_scales(shape: tuple[int, ...]) -> Iterator[float]:
 
 def _boundary(disc: Array, window: Window) -> tuple[Ellipse | None, float]:
     """Return a disc's ellipse in the image, and the soft IoU of the two, which is low for a doubtful disc."""
-    # Faint responses far from the centre would dominate the moments.
+    # Only the middle can hold the disc, and faint responses far from it would dominate the moments.
+    if margin := (window.shape[1] - IRIS_CROP[1]) // 2:
+        disc, window = (
+            disc[:, margin:-margin],
+            Window(IRIS_CROP, compose(window.to_image, np.array([[1, 0, margin], [0, 1, 0]]))),
+        )
     ellipse = Ellipse.from_disc(np.clip(1.25 * disc - 0.125, 0, 1))
     if ellipse is None:
         return None, 0.0

@@ -4,6 +4,7 @@ import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cache
 from typing import Any
 
 import cv2
@@ -14,7 +15,7 @@ from scipy.optimize import linprog
 from iriskit.arrays import Array, Pixels
 from iriskit.datasets import Capture, numbered
 from iriskit.encoding import Encoder, load_encoder, ordinal
-from iriskit.encoding.ordinal import COLUMNS, STRIP, LobeFilter, Lobes
+from iriskit.encoding.ordinal import COLUMNS, STRIP, LobeFilter, Measures
 from iriskit.errors import DataSetError, IrisError
 from iriskit.images import read_image
 from iriskit.matching.scores import TemplateIndex
@@ -166,15 +167,18 @@ def units_picture(units: Sequence[dict[str, Any]]) -> Pixels:
     return np.asarray(picture, np.uint8)
 
 
+@cache
+def _everywhere() -> Measures:
+    rows, columns = (np.tile(np.arange(count), (len(FILTERS), 1)) for count in (STRIP[0], COLUMNS))
+    return Measures(FILTERS, rows, columns)
+
+
 def _pool_distances(first: Strip, second: Strip, shift: int) -> Array:
     """Masked bits count as half a disagreement, so that a region that is often hidden gains nothing."""
     pixels, usable = np.roll([first.pixels, first.usable], shift * STRIP[1] // COLUMNS, axis=2)
     turned = Strip(pixels, usable, first.width)
-    both, every_row = (Lobes(turned), Lobes(second)), slice(0, STRIP[0], 1)
-    agreement = np.empty((len(FILTERS), STRIP[0], COLUMNS), np.float32)
-    for plane, lobe_filter in zip(agreement, FILTERS, strict=True):
-        (a, a_clear), (b, b_clear) = (lobes.respond(lobe_filter, every_row) for lobes in both)
-        plane[:] = np.sign(a * b) * (a_clear & b_clear)
+    (a, a_clear), (b, b_clear) = _everywhere()(turned), _everywhere()(second)
+    agreement = np.sign(a * b) * (a_clear & b_clear)
     bands = np.array([np.isin(range(STRIP[0]), range(STRIP[0])[ordinal.band(row)]) for row in _ROWS], np.float32)
     regions = np.array([ordinal.region(column) for column in _STARTS], np.float32)
     totals = (bands @ agreement @ regions.T).transpose(1, 2, 0).ravel()

@@ -1,5 +1,7 @@
 """Two forms of one idea: deep features, pooled under the iris, regressed to distance in feature space."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -18,7 +20,7 @@ def pooled(features: Tensor, heat: Tensor) -> Tensor:
 
 
 def _perceptron(*widths: int) -> nn.Sequential:
-    layers = [part for pair in zip(widths, widths[1:], strict=False) for part in (nn.Linear(*pair), nn.ReLU())]
+    layers = [part for pair in pairwise(widths) for part in (nn.Linear(*pair), nn.ReLU())]
     return nn.Sequential(*layers[:-1])
 
 

@@ -26,6 +26,7 @@ _CONDITION_RATES = (
     (conditions.masked, 0.05),
     (conditions.defocus, 0.15),
 )
+_WIDE_CROP = (208, 384)  # a little more than `compact.EYE_CROP`
 _NOWHERE = Ellipse(-1e3, -1e3, 10, 10)
 
 
@@ -42,7 +43,7 @@ class Examples:
 
     def for_labeller(self, rng: Generator) -> Example:
         wide = rng.random() < 0.25
-        shape, count = (compact.EYE_CROP, self.batch_size // 2) if wide else (compact.IRIS_CROP, self.batch_size)
+        shape, count = (_WIDE_CROP, self.batch_size // 2) if wide else (compact.IRIS_CROP, self.batch_size)
         return _stacked([self._labeller_example(rng, shape) for _ in range(count)])
 
     def for_whole_frames(self, rng: Generator, shape: tuple[int, int]) -> Example:

@@ -1,0 +1,1 @@
+"""ISO/IEC 19794-6 iris image records."""
