@@ -57,3 +57,9 @@ def test_a_newer_version_says_so(template):
     body = template(1).to_bytes()[:-4]
     with pytest.raises(iriskit.TemplateError, match=r"version 2.*upgrade"):
         Template.from_bytes(sealed(body[:4] + b"\2\0" + body[6:]))
+
+
+@pytest.mark.parametrize("encoder", ["learned", "gabor", "ordinal"])
+def test_one_identity_always_means_the_same_bits(template, encoder):
+    """If an extractor's code changes its bits, change a parameter too, so that old templates are refused."""
+    assert iriskit.compare(GOLDEN / f"eye-1-{encoder}.irt", template(1, 0, encoder)).raw_distance < 0.03

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from iriskit.errors import (
+    CodecError,
     DataSetError,
     EncoderMismatchError,
     ImageError,
@@ -17,6 +18,7 @@ from iriskit.errors import (
 )
 
 if TYPE_CHECKING:
+    from iriskit.compression.codecs import compress, decompress
     from iriskit.encoding import Encoder, load_encoder
     from iriskit.geometry import Ellipse
     from iriskit.images import read_image
@@ -35,6 +37,7 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `iriskit --help` does not wait for NumPy, OpenCV and ONNX Runtime.
 _LAZY = {
+    "compression.codecs": ("compress", "decompress"),
     "encoding": ("Encoder", "load_encoder"),
     "geometry": ("Ellipse",),
     "images": ("read_image",),
@@ -51,11 +54,11 @@ _LAZY = {
 }
 
 __all__ = [
-    "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError", "IrisError",
-    "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality", "Record",
-    "RecordError", "RecordImage", "Segmentation", "Template", "TemplateError", "TemplateIndex", "assess", "compare",
-    "compare_both_eyes", "distances", "encode", "encode_and_assess", "fuse", "load_encoder", "read_image",
-    "read_record", "render_eye", "segment", "segmentation_from_mask", "write_record",
+    "CodecError", "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError",
+    "IrisError", "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality",
+    "Record", "RecordError", "RecordImage", "Segmentation", "Template", "TemplateError", "TemplateIndex", "assess",
+    "compare", "compare_both_eyes", "compress", "decompress", "distances", "encode", "encode_and_assess", "fuse",
+    "load_encoder", "read_image", "read_record", "render_eye", "segment", "segmentation_from_mask", "write_record",
 ]  # fmt: skip
 
 

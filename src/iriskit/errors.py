@@ -16,6 +16,10 @@ class RecordError(ImageError):
     """An ISO iris record cannot be read or written as asked."""
 
 
+class CodecError(ImageError):
+    """An image cannot be compressed as asked, or a compressed one cannot be opened."""
+
+
 class NoIrisError(IrisError):
     """The image shows no iris that can be trusted."""
 

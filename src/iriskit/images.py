@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from iriskit.arrays import Array, Pixels
+from iriskit.compression import container
 from iriskit.errors import ImageError, naming
 from iriskit.files import read_file, write_file
 from iriskit.raster import MAX_FILE_BYTES, decode, grey, source_name
@@ -34,13 +35,16 @@ SUFFIXES = frozenset(
         ".iso",
         ".iso2011",
         ".iir",
+        ".avif",
+        container.SUFFIX,
     }
 )
 
 
 def read_image(image: ImageLike) -> Pixels:
-    """Return a path, file contents, array or Pillow image as a 2-D uint8 array. A file may be an ISO record.
+    """Return a path, file contents, array or Pillow image as a 2-D uint8 array.
 
+    A file may also be an ISO record of one eye, or what `compress` wrote.
     Colour is read through its red channel, the nearest to infrared; colour arrays are taken as RGB(A).
     EXIF rotation is applied. Deeper samples are scaled from the 8, 10, 12, 14 or 16 bits that they use.
     """
@@ -54,6 +58,10 @@ def read_image(image: ImageLike) -> Pixels:
         if isinstance(image, Image.Image):
             return grey(decode(image))
         data = bytes(image)
+        if data.startswith(container.MAGIC):
+            from iriskit.compression.decoding import decode_container
+
+            return decode_container(data)
         return parse_record(data).only_eye().pixels if data.startswith(layout.MAGIC) else grey(decode(data))
 
 

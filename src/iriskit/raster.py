@@ -12,7 +12,7 @@ from iriskit.errors import ImageError
 
 MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
-FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "JPEG2000", "WEBP")
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "JPEG2000", "WEBP", "AVIF")
 
 
 def decode(picture: bytes | Image.Image) -> Array:
@@ -20,10 +20,10 @@ def decode(picture: bytes | Image.Image) -> Array:
     try:
         return _upright_samples(picture) if isinstance(picture, Image.Image) else _decode(picture)
     except UnidentifiedImageError as cause:
-        raise ImageError("not a BMP, PNG, JPEG, JPEG 2000, TIFF, PGM or WebP image, or truncated") from cause
+        raise ImageError("not a BMP, PNG, JPEG, JPEG 2000, TIFF, PGM, WebP or AVIF image, or truncated") from cause
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as cause:
         raise _too_large() from cause
-    except (OSError, ValueError, SyntaxError, EOFError, cv2.error) as cause:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error) as cause:
         raise ImageError(f"the image is truncated or damaged ({cause})") from cause
 
 

@@ -4,7 +4,7 @@ import gc
 import sys
 import warnings
 
-from iriskit.cli import demo, evaluate, images, quality, train
+from iriskit.cli import compression, demo, evaluate, images, quality, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
 
@@ -16,6 +16,8 @@ for verb in (
     images.compare,
     images.fuse,
     quality.quality,
+    compression.compress,
+    compression.decompress,
     train.calibrate,
     demo.synth,
 ):

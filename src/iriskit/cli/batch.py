@@ -7,7 +7,7 @@ from typing import Any
 
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.errors import IrisError
-from iriskit.images import find_images
+from iriskit.images import SUFFIXES, find_images
 from iriskit.parallel import keeping_errors, map_batch
 
 Record = dict[str, Any]
@@ -48,6 +48,17 @@ def find_inputs(paths: Sequence[Path], skip: Path | None = None) -> list[Input]:
         if len({str(stem).casefold() for stem in stems.values()}) == len(stems):
             return [Input(file, stem) for file, stem in stems.items()]
     raise IrisError("two of the inputs are the same file, or differ only in letter case")
+
+
+def output_files(inputs: Sequence[Input], out: Path, suffix: str) -> dict[Input, Path]:
+    """Return where each input's one output goes: into the folder `out`, or to `out` itself if it names a file."""
+    names_file = out.suffix.lower() in {*SUFFIXES, suffix} and not out.is_dir()
+    if names_file and (len(inputs) > 1 or out.suffix.lower() != suffix):
+        raise IrisError(f"{out}: give a folder, or for a single image a name that ends in {suffix}")
+    targets = {item: out if names_file else item.output(out, suffix) for item in inputs}
+    if lost := {item.path.resolve() for item in inputs} & {target.resolve() for target in targets.values()}:
+        raise IrisError(f"{min(lost)}: the output would replace this input; give another --out")
+    return targets
 
 
 def attempt_all(

@@ -72,21 +72,19 @@ def encode(
     as_json: AsJson = False,
 ) -> None:
     """Write each image's template."""
-    from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.cli.batch import attempt_all, find_inputs, finish, output_files
     from iriskit.files import write_file
     from iriskit.segmentation import load_segmenter
     from iriskit.template import SUFFIX
 
     inputs, code = find_inputs(images), iriskit.load_encoder(encoder, device)
     load_segmenter(segmenter, device)  # fail now, not once for every image
-    if out.suffix == SUFFIX and len(inputs) > 1:
-        raise iriskit.IrisError(f"{out}: one file cannot hold {len(inputs)} templates; give a folder")
+    targets = output_files(inputs, out, SUFFIX)
 
     def work(item: "Input") -> "Record":
         template = iriskit.encode(item.path, code, segmenter=segmenter, device=device)
-        target = out if out.suffix == SUFFIX else item.output(out, SUFFIX)
-        write_file(target, template.to_bytes(), private=True)
-        return {"template": target, "encoder": template.encoder}
+        write_file(targets[item], template.to_bytes(), private=True)
+        return {"template": targets[item], "encoder": template.encoder}
 
     finish(attempt_all(work, inputs, workers, "Encoding"), as_json, "{path} -> {template}")
 

@@ -43,7 +43,7 @@ class QualityStudy:
     applied: list[str | None] = field(repr=False)
     rankings: dict[str, Array] = field(repr=False)
     threshold: float
-    unreadable: list[IrisError]
+    unreadable: list[ImageError]
 
     def after_rejecting(self, ranking: str, rate: float) -> dict[str, float | None]:
         """Return the errors among the captures that are left when the worst share of them is rejected."""

@@ -162,7 +162,7 @@ def require_eyes(captures: Sequence[Capture]) -> None:
     eyes = len({capture.identity for capture in captures})
     if eyes < MIN_EYES or len(captures) < MIN_IMAGES:
         raise DataSetError(
-            f"calibration needs {MIN_IMAGES} usable captures of {MIN_EYES} eyes or more; found {len(captures)} of {eyes}"
+            f"calibration needs {MIN_IMAGES} usable captures of {MIN_EYES} eyes; found {len(captures)} of {eyes}"
         )
     require_size(captures)
 

@@ -36,7 +36,7 @@ def stored_pixels(kind: str, image: Pixels, found: Segmentation, window: Window)
     disc = found.iris_boundary.transformed(window.from_image).disc(window.shape) > 0.5
     opening = window.sample((found.eyeball | found.iris | found.pupil).view(np.uint8), fill=0, nearest=True) > 0
     parts = (opening.astype(np.uint8) + (opening & disc)).astype(np.uint8)
-    painted = np.choose(parts, (_LIDS, _SCLERA, pixels)).astype(np.uint8)
+    painted = np.where(opening, np.where(disc, pixels, _SCLERA), _LIDS).astype(np.uint8)
     # Soft borders cost a codec fewer bytes.
     border = cv2.morphologyEx(parts, cv2.MORPH_GRADIENT, np.ones((7, 7), np.uint8)) > 0
     return np.where(border, cv2.sepFilter2D(painted, -1, _BINOMIAL, _BINOMIAL), painted).astype(np.uint8)

@@ -1,15 +1,12 @@
 """Writing records of the 2011 edition."""
 
-import io
 from collections.abc import Mapping
 
-from PIL import Image
-
-from iriskit.arrays import Pixels
+from iriskit.compression.ordinary import jpeg2000, saved
 from iriskit.errors import RecordError, naming
 from iriskit.images import ImageLike, read_image
 from iriskit.quality.assessment import assess
-from iriskit.raster import source_name
+from iriskit.raster import MAX_FILE_BYTES, source_name
 from iriskit.records import layout
 from iriskit.records.kinds import stored_pixels, window_for
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
@@ -33,7 +30,7 @@ def write_record(
     `kind` is uncropped, vga, cropped or masked, and `codec` is png or jpeg2000. The image is lossless unless it
     must shrink to keep the whole record within `max_bytes`.
     """
-    images: dict[str | None, ImageLike] = {**image} if isinstance(image, Mapping) else {eye: image}
+    images: dict[str | None, ImageLike] = dict(image.items()) if isinstance(image, Mapping) else {eye: image}
     if not images or any(side not in layout.EYES for side in images):
         raise RecordError("each image's eye must be 'left', 'right' or None")
     if kind not in layout.KINDS:
@@ -64,11 +61,8 @@ def _representation(
         if max(window.shape) > 0xFFFF:
             raise RecordError("a record's image cannot be over 65,535 pixels on a side; use the cropped kind")
     pixels = stored_pixels(kind, source, found, window)
-    data = (
-        _saved(pixels, "PNG", optimize=True)
-        if codec == "png"
-        else _jpeg2000(pixels, budget and budget - _IMAGE_OVERHEAD)
-    )
+    room = MAX_FILE_BYTES if budget is None else budget - _IMAGE_OVERHEAD
+    data = saved(pixels, "PNG", optimize=True) if codec == "png" else jpeg2000(pixels, room)
     iris = found.iris_boundary.transformed(window.from_image)
     place = [
         min(max(round(value), 0), 0xFFFF) for value in (iris.x, iris.y, 2 * iris.radius) for _ in ("least", "most")
@@ -86,23 +80,3 @@ def _representation(
         layout.IMAGE_2011.pack(*description, *pixels.shape[::-1], 8, 0, *[layout.UNKNOWN_ANGLE] * 2, *place, len(data)),
         data,
     ])  # fmt: skip
-
-
-def _jpeg2000(pixels: Pixels, budget: int | None) -> bytes:
-    """Return a lossless file if that fits, else the largest that does, else the smallest there is."""
-    if budget is None or budget > pixels.size // 8:
-        lossless = _saved(pixels, "JPEG2000")
-        if budget is None or len(lossless) <= budget:
-            return lossless
-    target = budget
-    while True:
-        data = _saved(pixels, "JPEG2000", irreversible=True, quality_layers=[pixels.size / max(target, 1)])
-        if len(data) <= budget or target <= 1:
-            return data
-        target -= max(len(data) - budget, 4)  # the rate control overshoots a little
-
-
-def _saved(pixels: Pixels, format: str, **options: object) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, format, **options)
-    return buffer.getvalue()

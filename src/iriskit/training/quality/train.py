@@ -82,9 +82,8 @@ class _Learner(nn.Module):
         error = (distance - batch["distance"]) / UNIT - self.flattery * batch["seen"]
         counted = ~torch.isin(batch["cause"], batch["cause"].new_tensor(_HELD_OUT))
         # Squared for small errors only: a mislabelled capture must not steer the fit.
-        return (
-            functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=0.5) * counted
-        ).mean() + side_loss
+        misfit = functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=0.5)
+        return torch.mean(misfit * counted) + side_loss
 
 
 def _batches(examples: dict[str, Array], size: int, device: torch.device) -> Iterator[Batch]:

@@ -1,0 +1,88 @@
+"""Recognition against bytes on lamp: the `iris` codec beside ISO's cropped-and-masked JPEG 2000.
+
+usage: python benchmarks/compression.py
+
+Compressed probes are decoded, segmented afresh, and matched against every other intact image.
+"""
+
+import numpy as np
+from common import captures, median_seconds, save
+from false_matches import counts
+
+import iriskit
+from iriskit.compression.hevc import intra_frame
+from iriskit.compression.ordinary import jpeg2000
+from iriskit.encoding import SHIPPED_ENCODERS
+from iriskit.evaluation.metrics import Estimate
+from iriskit.evaluation.pairs import Pairs, distance_matrix
+from iriskit.normalization import unwrap
+from iriskit.parallel import keeping_errors, map_batch
+from iriskit.pipeline import locate
+from iriskit.records.kinds import stored_pixels, window_for
+
+BUDGETS = {"iris": (250, 350, 500, 750, 1000, 2000), "jpeg2000": (1000, 2000)}
+BASELINE = "jpeg2000 2000"
+
+
+def templates_of(image):
+    pixels = iriskit.read_image(image)
+    strip = unwrap(pixels, locate(pixels, "compact"))
+    return [iriskit.load_encoder(name)(strip) for name in SHIPPED_ENCODERS]
+
+
+def versions(capture):
+    """Return (bytes, a template for each encoder) by version. A failure is an error in place of either."""
+    image = iriskit.read_image(capture.path)
+    eye, iris = iriskit.segment(image), locate(image, "compact")
+    masked = stored_pixels("masked", image, eye, window_for("masked", eye))
+    makers = {
+        "iris": lambda size: iriskit.compress(image, size, segmenter=iris),
+        "jpeg2000": lambda size: jpeg2000(masked, size),
+    }
+    files = {"intact": capture.path.read_bytes()}
+    files |= {
+        f"{codec} {size}": keeping_errors(makers[codec])(size) for codec, sizes in BUDGETS.items() for size in sizes
+    }
+    return {
+        name: (len(data), keeping_errors(templates_of)(data)) if isinstance(data, bytes) else (np.nan, data)
+        for name, data in files.items()
+    }
+
+
+def miss_rates(listed, probes, references):
+    """Each pair is tried both ways round. Return FNMR at FMR 1e-4, on the data and on its bootstrap replicates."""
+    matrix = distance_matrix(probes, references)
+    both_ways = Pairs(listed, matrix), Pairs(listed, matrix.T)
+    return np.mean(
+        [map_batch(lambda copies, p=pairs: p.curve(copies).fnmr_at(1e-4), list(pairs.draws())) for pairs in both_ways],
+        axis=0,
+    )
+
+
+def main():
+    listed = captures("lamp")
+    rows = map_batch(versions, listed, progress="Compressing")
+    results = {name: {"mean_bytes": float(np.nanmean([row[name][0] for row in rows]))} for name in rows[0]}
+    for number, encoder in enumerate(SHIPPED_ENCODERS):
+        templates = {
+            name: [t[number] if isinstance(t := row[name][1], list) else t for row in rows] for name in results
+        }
+        rates = {name: miss_rates(listed, own, templates["intact"]) for name, own in templates.items()}
+        for name, own in templates.items():
+            results[name]["failures"] = sum(isinstance(template, iriskit.IrisError) for template in own)
+            results[name][encoder] = {
+                "fnmr_at_1e-4": rates[name][0],
+                f"minus {BASELINE}": Estimate.of(rates[name] - rates[BASELINE]),
+                "false matches, both compressed": counts(listed, own, iriskit.load_encoder(encoder).scheme.impostors),
+            }
+    images = [iriskit.read_image(capture.path) for capture in listed[::20]]
+    results["ms"] = {
+        "compress": 1e3 * median_seconds(iriskit.compress, images),
+        "decompress": 1e3 * median_seconds(iriskit.decompress, [iriskit.compress(image) for image in images]),
+        "hevc at one quality": 1e3 * median_seconds(lambda image: intra_frame(image, 35), images),
+    }
+    save("compression", results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The verbs `compress` and `decompress`."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import AsJson, Images, SegmenterName, Workers
+
+if TYPE_CHECKING:
+    from iriskit.cli.batch import Input, Record
+
+Out = Annotated[Path, typer.Option("--out", "-o", help="A folder, or for one image a file name.")]
+
+
+def compress(
+    images: Images,
+    out: Out = Path("compressed"),
+    max_bytes: Annotated[int | None, typer.Option(help="The most for each file.  [default: 2000]")] = None,
+    bpp: Annotated[float | None, typer.Option(help="The budget in bits per pixel instead.")] = None,
+    codec: Annotated[str, typer.Option(help="iris, jpeg, jpeg2000, webp, avif or hevc.")] = "iris",
+    segmenter: SegmenterName = "compact",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
+    from iriskit.compression.codecs import SUFFIXES, check_options
+
+    check_options(codec, max_bytes, bpp)
+    _convert(
+        lambda path: iriskit.compress(path, max_bytes, codec, bpp=bpp, segmenter=segmenter),
+        images,
+        out,
+        SUFFIXES[codec],
+        workers,
+        as_json,
+    )
+
+
+def decompress(
+    images: Images, out: Out = Path("decompressed"), workers: Workers = None, as_json: AsJson = False
+) -> None:
+    """Write compressed images, or the images in ISO records, as PNG."""
+    from iriskit.images import png_bytes
+
+    _convert(lambda path: png_bytes(iriskit.decompress(path)), images, out, ".png", workers, as_json)
+
+
+def _convert(
+    convert: Callable[[Path], bytes], images: list[Path], out: Path, suffix: str, workers: int | None, as_json: bool
+) -> None:
+    from iriskit.cli.batch import attempt_all, find_inputs, finish, output_files
+    from iriskit.files import write_file
+
+    inputs = find_inputs(images, out)
+    targets = output_files(inputs, out, suffix)
+
+    def work(item: "Input") -> "Record":
+        write_file(targets[item], data := convert(item.path), private=True)
+        return {"file": targets[item], "bytes": len(data)}
+
+    finish(attempt_all(work, inputs, workers, "Converting"), as_json, "{path} -> {file} ({bytes} bytes)")

@@ -1,0 +1,1 @@
+"""Compressing eye images to a byte budget."""

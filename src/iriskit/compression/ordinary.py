@@ -1,0 +1,42 @@
+"""Codecs that write their ordinary files, through Pillow."""
+
+import io
+
+from PIL import Image
+
+from iriskit.arrays import Pixels
+from iriskit.compression.budget import best_that_fits
+
+
+def jpeg(pixels: Pixels, max_bytes: int) -> bytes:
+    return best_that_fits(
+        lambda quality: saved(pixels, "JPEG", quality=quality, optimize=True), range(100, 0, -1), max_bytes
+    )
+
+
+def webp(pixels: Pixels, max_bytes: int) -> bytes:
+    return best_that_fits(lambda quality: saved(pixels, "WEBP", quality=quality), range(100, -1, -1), max_bytes)
+
+
+def avif(pixels: Pixels, max_bytes: int) -> bytes:
+    return best_that_fits(
+        lambda quality: saved(pixels, "AVIF", quality=quality, subsampling="4:0:0"), range(100, -1, -1), max_bytes
+    )
+
+
+def jpeg2000(pixels: Pixels, max_bytes: int) -> bytes:
+    """Lossless if that fits."""
+    if max_bytes > pixels.size // 8 and len(lossless := saved(pixels, "JPEG2000")) <= max_bytes:
+        return lossless
+    target = max_bytes
+    while True:
+        data = saved(pixels, "JPEG2000", irreversible=True, quality_layers=[pixels.size / max(target, 1)])
+        if len(data) <= max_bytes or target <= 1:
+            return data
+        target = min(target, len(data)) - max(len(data) - max_bytes, 4)  # the rate control overshoots a little
+
+
+def saved(pixels: Pixels, format: str, **options: object) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, format, **options)
+    return buffer.getvalue()
