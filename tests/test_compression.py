@@ -10,16 +10,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import iriskit
-from iriskit.compression.codecs import SUFFIXES
+from iriskit.compression.codecs import LEARNED, SUFFIXES
 from iriskit.compression.container import Container
 from iriskit.compression.iris import transform
+from iriskit.datasets import load_captures
+from iriskit.evaluation.compression import evaluate_compression
+from iriskit.evaluation.compression_report import compression_report
 from iriskit.images import write_png
 
+WEIGHTLESS = [codec for codec in SUFFIXES if codec not in LEARNED]
 GOLDEN = Path(__file__).with_name("golden")
 STORED = (GOLDEN / "compressed-v1-iris.irz").read_bytes()
 
 
-@pytest.mark.parametrize("codec", SUFFIXES)
+@pytest.mark.parametrize("codec", WEIGHTLESS)
 def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     image = eye(1).image[100:400, 150:500]
     data = iriskit.compress(image, codec=codec, bpp=0.3 if codec != "iris" else 0.04)
@@ -29,7 +33,7 @@ def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     assert not iriskit.compare(data, template(2, 1)).match
 
 
-@pytest.mark.parametrize("codec", SUFFIXES)
+@pytest.mark.parametrize("codec", WEIGHTLESS)
 def test_an_impossible_budget_names_one_that_works(eye, codec):
     with pytest.raises(iriskit.CodecError) as refusal:
         iriskit.compress(eye(1).image, 20, codec)
@@ -44,7 +48,9 @@ def test_more_bytes_keep_more_of_the_pattern(eye, template):
     assert distances == sorted(distances, reverse=True)
 
 
-@pytest.mark.parametrize("options", [{"max_bytes": 0}, {"max_bytes": 900, "bpp": 1}, {"bpp": np.nan}, {"codec": "gif"}])
+@pytest.mark.parametrize(
+    "options", [{"max_bytes": 0}, {"max_bytes": 900, "bpp": 1}, {"bpp": np.nan}, {"codec": "gif"}, {"codec": "dsslic"}]
+)
 def test_impossible_options_are_refused(eye, options):
     with pytest.raises(iriskit.CodecError):
         iriskit.compress(eye(1).image, **options)
@@ -111,3 +117,13 @@ def test_the_commands_round_trip_and_spare_their_inputs(command, tmp_path, eye):
     assert command("decompress", "compressed", "-o", "back.png").returncode == 0
     assert command("compare", "back.png", "eye.png").returncode == 0
     assert "would replace this input" in command("decompress", "eye.png", "-o", ".").stderr
+
+
+def test_the_study_counts_real_bytes_and_ranks_rates(small_manifest):
+    study = evaluate_compression(load_captures(small_manifest)[2:6], ["jpeg2000", "iris"])
+    rows = {(row["codec"], row["max_bytes"]): row for row in study.summary()["settings"]}
+    low, high = rows["jpeg2000", 4915], rows["jpeg2000", 9830]
+    assert 0.28 < low["bpp"] <= 0.3
+    assert (low["psnr"] < high["psnr"], low["ms_ssim"] < high["ms_ssim"]) == (True, True)
+    assert (rows["iris", 500]["eer"]["network"], high["eer"]["manual"]) == (0, 0)
+    assert b"Rate curves" in compression_report(study)

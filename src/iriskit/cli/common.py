@@ -25,6 +25,9 @@ MatchingEncoder = Annotated[
     typer.Option(help="learned, gabor, ordinal, or an encoder file.  [default: the templates', or learned]"),
 ]
 PredictorName = Annotated[str, typer.Option(help="compact, or a file from 'train quality'.")]
+Weights = Annotated[
+    Path | None, typer.Option(help="For dsslic and cpdic: a file from 'train codec', or a folder of them.")
+]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
 Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
-from iriskit.cli.common import AsJson, Images, SegmenterName, Workers
+from iriskit.cli.common import AsJson, Images, SegmenterName, Weights, Workers
 
 if TYPE_CHECKING:
     from iriskit.cli.batch import Input, Record
@@ -20,17 +20,18 @@ def compress(
     out: Out = Path("compressed"),
     max_bytes: Annotated[int | None, typer.Option(help="The most for each file.  [default: 2000]")] = None,
     bpp: Annotated[float | None, typer.Option(help="The budget in bits per pixel instead.")] = None,
-    codec: Annotated[str, typer.Option(help="iris, jpeg, jpeg2000, webp, avif or hevc.")] = "iris",
+    codec: Annotated[str, typer.Option(help="iris, jpeg, jpeg2000, webp, avif, hevc, dsslic or cpdic.")] = "iris",
     segmenter: SegmenterName = "compact",
+    weights: Weights = None,
     workers: Workers = None,
     as_json: AsJson = False,
 ) -> None:
     """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
     from iriskit.compression.codecs import SUFFIXES, check_options
 
-    check_options(codec, max_bytes, bpp)
+    check_options(codec, max_bytes, bpp, weights)
     _convert(
-        lambda path: iriskit.compress(path, max_bytes, codec, bpp=bpp, segmenter=segmenter),
+        lambda path: iriskit.compress(path, max_bytes, codec, bpp=bpp, segmenter=segmenter, weights=weights),
         images,
         out,
         SUFFIXES[codec],
@@ -40,12 +41,24 @@ def compress(
 
 
 def decompress(
-    images: Images, out: Out = Path("decompressed"), workers: Workers = None, as_json: AsJson = False
+    images: Images,
+    out: Out = Path("decompressed"),
+    weights: Weights = None,
+    preview: Annotated[bool, typer.Option("--preview", help="Leave out dsslic's residual layer.")] = False,
+    workers: Workers = None,
+    as_json: AsJson = False,
 ) -> None:
     """Write compressed images, or the images in ISO records, as PNG."""
     from iriskit.images import png_bytes
 
-    _convert(lambda path: png_bytes(iriskit.decompress(path)), images, out, ".png", workers, as_json)
+    _convert(
+        lambda path: png_bytes(iriskit.decompress(path, weights=weights, preview=preview)),
+        images,
+        out,
+        ".png",
+        workers,
+        as_json,
+    )
 
 
 def _convert(

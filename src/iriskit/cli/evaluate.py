@@ -14,6 +14,7 @@ from iriskit.cli.common import (
     PredictorName,
     Report,
     SegmenterName,
+    Weights,
     Workers,
     command_group,
     complain,
@@ -128,4 +129,31 @@ def quality(
         print_table([*study.table("eer"), *study.table("fnmr")])
     if report:
         write_file(report, quality_report(study))
+    exit_on(study.unreadable)
+
+
+@app.command()
+def compression(
+    data: DataSets,
+    report: Report = None,
+    codec: Annotated[list[str] | None, typer.Option(help="A codec to study; repeat for more.  [default: all]")] = None,
+    bpp: Annotated[list[float] | None, typer.Option(help="A rate; repeat for more.  [default: 0.3, 0.6]")] = None,
+    weights: Weights = None,
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare the codecs' distortion, time and effect on recognition. This takes seconds an image."""
+    from iriskit.datasets import load_captures
+    from iriskit.evaluation.compression import RATES, evaluate_compression
+    from iriskit.files import write_file
+
+    study = evaluate_compression(load_captures(*data), codec or (), bpp or RATES, weights=weights, workers=workers)
+    if as_json:
+        print_json(study.summary())
+    else:
+        print_table(study.table())
+    if report:
+        from iriskit.evaluation.compression_report import compression_report
+
+        write_file(report, compression_report(study), private=True)
     exit_on(study.unreadable)

@@ -18,7 +18,7 @@ from iriskit.cli.common import (
     training,
 )
 
-app = command_group("Train a segmenter, an encoder or a quality predictor on your own images.")
+app = command_group("Train a segmenter, an encoder, a quality predictor or a codec on your own images.")
 
 Minutes = Annotated[float, typer.Option(min=0.001, help="Time to train for.")]
 EncoderFile = Annotated[Path, typer.Option(help="The encoder file to write, such as camera.json.")]
@@ -125,6 +125,28 @@ def quality(
 
         print_json(
             train_quality(load_captures(*data), out, backbone=backbone, encoder=encoder, minutes=minutes, device=device)
+        )
+
+
+@app.command()
+def codec(
+    data: DataSets,
+    out: Annotated[Path, typer.Option(help="The .npz file to write.")],
+    arch: Annotated[str, typer.Option(help="dsslic or cpdic.")],
+    width: Annotated[
+        int | None, typer.Option(min=8, max=256, help="Channels. Published: 64 and 128.  [default: 8 and 32]")
+    ] = None,
+    bpp: Annotated[float, typer.Option(min=0.01, help="The rate that cpdic aims for.")] = 0.3,
+    minutes: Minutes = 30,
+    device: Device = "cpu",
+) -> None:
+    """Train one of the published learned codecs. Run it again to resume."""
+    with training("train"):
+        from iriskit.datasets import load_captures
+        from iriskit.training.codec.train import train_codec
+
+        print_json(
+            train_codec(load_captures(*data), out, arch=arch, width=width, bpp=bpp, minutes=minutes, device=device)
         )
 
 

@@ -11,8 +11,7 @@ from iriskit.raster import MAX_PIXELS
 MAGIC = b"\x8aZ"
 SUFFIX = ".irz"
 VERSION = 1
-MAX_SIDE = 0xFFFF
-_CODECS = ("iris", "hevc")
+CODECS = ("iris", "hevc", "dsslic", "cpdic")
 # magic, version and codec (four bits each), the identity of the codec's model, width, height
 _HEADER = struct.Struct("<2sBHHH")
 _CHECKSUM = struct.Struct("<I")
@@ -28,7 +27,7 @@ class Container:
 
     def to_bytes(self) -> bytes:
         body = (
-            _HEADER.pack(MAGIC, VERSION << 4 | _CODECS.index(self.codec), self.model, *self.shape[::-1]) + self.payload
+            _HEADER.pack(MAGIC, VERSION << 4 | CODECS.index(self.codec), self.model, *self.shape[::-1]) + self.payload
         )
         return body + _CHECKSUM.pack(zlib.crc32(body))
 
@@ -39,8 +38,8 @@ class Container:
             raise CodecError("the compressed image is truncated or altered")
         _, kind, model, width, height = _HEADER.unpack_from(data)
         version, codec = divmod(kind, 16)
-        if version != VERSION or codec >= len(_CODECS):
+        if version != VERSION or codec >= len(CODECS):
             raise CodecError(f"the file has format version {version} and codec {codec}, which need a newer iriskit")
         if not 0 < width * height <= MAX_PIXELS:
             raise CodecError(f"the file claims an image of {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
-        return cls(_CODECS[codec], model, (height, width), body[_HEADER.size :])
+        return cls(CODECS[codec], model, (height, width), body[_HEADER.size :])

@@ -10,12 +10,13 @@ from iriskit.compression.budget import best_that_fits
 from iriskit.compression.container import Container
 from iriskit.errors import CodecError
 
+STEPS = range(52)
 _LEAST_SIDE = 64  # x265 needs one whole coding tree unit
 
 
 def compress(pixels: Pixels, max_bytes: int) -> bytes:
     return best_that_fits(
-        lambda step: Container("hevc", 0, pixels.shape, intra_frame(pixels, step)).to_bytes(), range(52), max_bytes
+        lambda step: Container("hevc", 0, pixels.shape, intra_frame(pixels, step)).to_bytes(), STEPS, max_bytes
     )
 
 
@@ -35,13 +36,13 @@ def intra_frame(pixels: Pixels, step: int) -> bytes:
     return b"".join(map(bytes, packets))
 
 
-def decompress(container: Container) -> Pixels:
-    av, (height, width) = _pyav(), container.shape
+def decode_frame(stream: bytes, shape: tuple[int, int]) -> Pixels:
+    av, (height, width) = _pyav(), shape
     coded = max(height, _LEAST_SIDE), max(width, _LEAST_SIDE)
     decoder = av.CodecContext.create("hevc", "r")
     decoder.options = {"max_pixels": str((coded[0] + 64) * (coded[1] + 128)), "err_detect": "explode"}
     try:
-        frames = decoder.decode(av.Packet(container.payload)) + decoder.decode(None)
+        frames = decoder.decode(av.Packet(stream)) + decoder.decode(None)
     except av.FFmpegError as cause:
         raise CodecError("the HEVC stream is damaged") from cause
     if [(frame.height, frame.width, frame.format.name) for frame in frames] != [(*coded, "gray")]:

@@ -24,3 +24,8 @@ class Residual(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         total: Tensor = self.branch(x) + self.shortcut(x)
         return total.relu()
+
+
+def hardened(soft: Tensor, hard: Tensor) -> Tensor:
+    """Take the value of `hard` and the gradient of `soft`."""
+    return soft + (hard - soft).detach()

@@ -61,7 +61,9 @@ def fit(
     """Minimise `loss_of` for `run.minutes`, and return a record of the budget spent."""
     on_gpu = run.device.type == "cuda"
     torch.backends.cudnn.benchmark = True
-    model.to(run.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for layer in model.to(run.device).modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            layer.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=on_gpu)
     progress, steps, examples = 0.0, 0, 0
     if run.checkpoint.exists():
@@ -127,9 +129,9 @@ class _Endless(IterableDataset[dict[str, Array]]):
 
 
 def export(model: nn.Module, *input_shapes: tuple[int, ...], any_size: bool = False) -> bytes:
-    """Return a model as ONNX, for one input at a time; with `any_size`, of any multiple of 16 a side."""
+    """Return a model as ONNX, for one input at a time; with `any_size`, of any size that its strides divide."""
     model = model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) if any_size else None
+    sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) * len(input_shapes) if any_size else None
     example = tuple(torch.zeros(1, *shape) for shape in input_shapes)
     program = torch.onnx.export(model, example, dynamic_shapes=sizes, opset_version=18, dynamo=True, verbose=False)
     assert program is not None

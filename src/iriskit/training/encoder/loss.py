@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from iriskit.matching.scores import search_shifts
+from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
 # In deviations of the impostor scores.
@@ -15,8 +16,8 @@ _DENSITY = 0.62
 
 def code_loss(output: Tensor, batch: Batch) -> Tensor:
     code, trust = output.float().unbind(1)
-    mask = _hardened(trust.sigmoid(), (trust > 0).float())
-    signed = _hardened(code.tanh(), code.sign()) * mask
+    mask = hardened(trust.sigmoid(), (trust > 0).float())
+    signed = hardened(code.tanh(), code.sign()) * mask
     significance = _correlate(signed) / (_correlate(mask) + 16).sqrt()
 
     same_eye = batch["eye"][:, None] == batch["eye"]
@@ -29,11 +30,6 @@ def code_loss(output: Tensor, batch: Batch) -> Tensor:
     shortfall = functional.softplus((tail + _MARGIN - best) / _SOFTNESS)
     crowding = (mask.mean() / batch["strips"][:, 1].mean() - _DENSITY).relu()
     return (shortfall * genuine).sum() / genuine.sum() + 10 * crowding**2
-
-
-def _hardened(soft: Tensor, hard: Tensor) -> Tensor:
-    """Take the value of `hard` and the gradient of `soft`."""
-    return soft + (hard - soft).detach()
 
 
 def _correlate(codes: Tensor) -> Tensor:

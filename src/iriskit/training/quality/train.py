@@ -83,7 +83,7 @@ class _Learner(nn.Module):
         counted = ~torch.isin(batch["cause"], batch["cause"].new_tensor(_HELD_OUT))
         # Squared for small errors only: a mislabelled capture must not steer the fit.
         misfit = functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=0.5)
-        return torch.mean(misfit * counted) + side_loss
+        return torch.add(torch.mean(misfit * counted), side_loss)
 
 
 def _batches(examples: dict[str, Array], size: int, device: torch.device) -> Iterator[Batch]:

@@ -1,0 +1,86 @@
+"""The weights of a learned codec: one NumPy archive that holds its networks, as ONNX bytes, and its tables."""
+
+import io
+import os
+import zlib
+from functools import cached_property, lru_cache
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from iriskit.arrays import Array, Pixels
+from iriskit.compression.container import Container
+from iriskit.errors import CodecError, ModelError, naming
+from iriskit.files import read_file
+from iriskit.runtime import MAX_MODEL_BYTES, Network
+
+WeightsPath = str | os.PathLike[str]
+# The networks work on the whole frame at once, at several hundred bytes a pixel.
+MAX_LEARNED_PIXELS = 2**22
+
+
+class Weights:
+    """`analysis` turns an image into what is stored, and `synthesis` turns that back."""
+
+    def __init__(self, data: bytes, codec: str) -> None:
+        self.identity = zlib.crc32(data) & 0xFFFF
+        try:
+            self.tables: dict[str, Array] = dict(np.load(io.BytesIO(data), allow_pickle=False))
+            if self.tables["codec"] != codec:
+                raise ModelError(f"these are weights of {self.tables['codec']}, not {codec}")
+        except (ValueError, KeyError, EOFError, BadZipFile) as cause:
+            raise ModelError("not weights from 'iriskit train codec'") from cause
+
+    @cached_property
+    def analysis(self) -> Network:
+        return Network(self.tables["analysis"].tobytes())
+
+    @cached_property
+    def synthesis(self) -> Network:
+        return Network(self.tables["synthesis"].tobytes())
+
+
+def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:
+    """Return the weights in a file, or in a folder's files whose names begin with the codec's."""
+    if path is None:
+        raise CodecError(
+            f"{codec} needs weights, and none are shipped; make them with 'iriskit train codec' and name them"
+        )
+    source = Path(path).absolute()
+    paths = sorted(source.glob(f"{codec}*.npz")) if source.is_dir() else [source]
+    if not paths or not paths[0].is_file():
+        raise ModelError(f"{path}: no {codec} weights are there")
+    return [_load(each, codec, each.stat().st_mtime_ns) for each in paths]
+
+
+def weights_of(container: Container, path: WeightsPath | None) -> Weights:
+    check_size(container.shape)
+    for weights in load_weights(container.codec, path):
+        if weights.identity == container.model:
+            return weights
+    raise CodecError(f"the file was written with other {container.codec} weights ({container.model:04x}); name those")
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if (shape[0] + 8) * (shape[1] + 8) > MAX_LEARNED_PIXELS:
+        raise CodecError("dsslic and cpdic take at most 4 megapixels; crop the image to the eye")
+
+
+def padded(plane: Array) -> Array:
+    """Return a plane as a batch of one, with its sides rounded up to the networks' stride of 8."""
+    return np.pad(plane, [(0, -side % 8) for side in plane.shape], mode="edge")[None, None].astype(np.float32)
+
+
+def to_unit(pixels: Array) -> Array:
+    return np.asarray(pixels / np.float32(127.5) - 1)
+
+
+def from_unit(batch: Array, shape: tuple[int, ...]) -> Pixels:
+    return np.asarray(np.clip(np.rint((batch[0, 0, : shape[0], : shape[1]] + 1) * 127.5), 0, 255), np.uint8)
+
+
+@lru_cache(maxsize=6)
+def _load(path: Path, codec: str, written: int) -> Weights:
+    with naming(path):
+        return Weights(read_file(path, MAX_MODEL_BYTES, ModelError), codec)

@@ -1,0 +1,239 @@
+"""The study of Jalilian, Hofbauer and Uhl: distortion and recognition for every codec at fixed rates."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from iriskit.arrays import Array, Pixels
+from iriskit.compression import dsslic
+from iriskit.compression.codecs import LEARNED, SUFFIXES, check_options, compress, decompress, iris_mask
+from iriskit.compression.weights import WeightsPath
+from iriskit.datasets import Capture
+from iriskit.encoding import load_encoder
+from iriskit.errors import CodecError, DataSetError, IrisError
+from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
+from iriskit.geometry import reduce
+from iriskit.images import read_image
+from iriskit.parallel import keeping_errors, map_batch
+from iriskit.pipeline import encode
+from iriskit.segmentation.boundaries import segmentation_from_mask
+from iriskit.segmentation.result import Segmentation
+from iriskit.template import Template
+
+STUDY_SHAPE = (256, 512)
+RATES = (0.3, 0.6)
+IRIS_BUDGETS = (350, 500, 1000, 2000)  # bytes; where the iris codec is meant to work
+MANUAL_DSSLIC, ORIGINAL = "dsslic, manual masks", "uncompressed"
+_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+
+Templates = dict[str, Template | IrisError]  # by segmenter
+
+
+class Setting(NamedTuple):
+    codec: str
+    max_bytes: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One image under one setting. `measures` is empty if the budget could not be met."""
+
+    measures: dict[str, float]
+    templates: Templates
+    picture: Pixels | None = None
+
+
+@dataclass(frozen=True)
+class CompressionStudy:
+    """`pairs` match compressed against compressed, by segmenter; `against_intact` uses the network."""
+
+    captures: Sequence[Capture] = field(repr=False)
+    outcomes: dict[Setting, list[Outcome]] = field(repr=False)
+    pairs: dict[Setting, dict[str, Pairs | None]] = field(repr=False)
+    against_intact: dict[Setting, Pairs | None] = field(repr=False)
+    unreadable: list[IrisError]
+
+    def summary(self) -> dict[str, Any]:
+        rows = []
+        for setting, outcomes in self.outcomes.items():
+            made, probes = [outcome.measures for outcome in outcomes if outcome.measures], self.against_intact[setting]
+            rows.append({
+                **setting._asdict(),
+                "over_budget": sum(not outcome.measures for outcome in outcomes),
+                **{name: float(np.mean([row[name] for row in made])) for name in (made[0] if made else ())},
+                "eer": {name: pairs and pairs.curve().eer() for name, pairs in self.pairs[setting].items()},
+                "fnmr_at_1e-4_against_intact": probes and probes.curve().fnmr_at(1e-4),
+            })  # fmt: skip
+        intact = self.against_intact[Setting(ORIGINAL, 0)]
+        counts = {"genuine_pairs": intact.genuine.count, "impostor_pairs": intact.impostor.count} if intact else {}
+        return {"images": len(self.captures), **counts, "settings": rows}
+
+    def table(self) -> list[list[str]]:
+        def cell(value: float | None, style: str) -> str:
+            return "-" if value is None else format(value, style)
+
+        styles = {
+            "bytes": ".0f",
+            "bpp": ".3f",
+            "psnr": ".2f",
+            "ms_ssim": ".4f",
+            "compress_ms": ".0f",
+            "decompress_ms": ".0f",
+        }
+        rows = [
+            [
+                "Codec",
+                "Bytes",
+                "bpp",
+                "PSNR",
+                "MS-SSIM",
+                "In ms",
+                "Out ms",
+                "EER network",
+                "Hough",
+                "manual",
+                "FNMR",
+                "Over budget",
+            ]
+        ]
+        for row in self.summary()["settings"]:
+            rates = (
+                *(row["eer"].get(name) for name in ("network", "hough", "manual")),
+                row["fnmr_at_1e-4_against_intact"],
+            )
+            measures = (cell(row.get(name), style) for name, style in styles.items())
+            rows.append([row["codec"], *measures, *(cell(rate, ".2%") for rate in rates), str(row["over_budget"])])
+        return rows
+
+
+def evaluate_compression(
+    captures: Sequence[Capture],
+    codecs: Sequence[str] = (),
+    rates: Sequence[float] = RATES,
+    *,
+    weights: WeightsPath | None = None,
+    workers: int | None = None,
+) -> CompressionStudy:
+    """Compress every image at 512x256, resize it back, and match with the Gabor code. A refusal counts as a miss.
+
+    By default every codec is studied; the learned ones only if a folder of `weights` is given.
+    """
+    codecs = codecs or [codec for codec in SUFFIXES if weights or codec not in LEARNED]
+    for codec in codecs:
+        for rate in rates:
+            check_options(codec, None, rate, weights if codec in LEARNED else None)
+    checks = map_batch(keeping_errors(lambda capture: bool(read_image(capture.path).size)), captures)
+    unreadable = [check for check in checks if isinstance(check, IrisError)]
+    captures = [capture for capture, check in zip(captures, checks, strict=True) if check is True]
+    require_pairs(captures)
+    manual = all(capture.iris_column for capture in captures)
+    names = [*codecs, *([MANUAL_DSSLIC] if manual and "dsslic" in codecs else [])]
+    settings = [
+        Setting(ORIGINAL, 0),
+        *(Setting(name, int(rate * math.prod(STUDY_SHAPE) / 8)) for rate in rates for name in names),
+    ]
+    settings += [Setting("iris", size) for size in IRIS_BUDGETS if "iris" in codecs]
+    rows = map_batch(
+        lambda c: _outcomes(c, settings, weights, manual, c is captures[0]),
+        captures,
+        workers=workers,
+        progress="Compressing",
+    )
+    outcomes = {setting: [row[i] for row in rows] for i, setting in enumerate(settings)}
+
+    def matched(probes: Setting, references: Setting, segmenter: str) -> Pairs | None:
+        sides = ([outcome.templates[segmenter] for outcome in outcomes[setting]] for setting in (probes, references))
+        try:
+            return Pairs(captures, distance_matrix(*sides))
+        except DataSetError:  # nothing could be encoded
+            return None
+
+    pairs = {setting: {name: matched(setting, setting, name) for name in rows[0][0].templates} for setting in settings}
+    against_intact = {setting: matched(setting, settings[0], "network") for setting in settings}
+    return CompressionStudy(captures, outcomes, pairs, against_intact, unreadable)
+
+
+def to_study_size(plane: Array) -> Pixels:
+    shrinking = plane.shape[0] > 1.5 * STUDY_SHAPE[0]
+    return np.asarray(
+        cv2.resize(plane, STUDY_SHAPE[::-1], interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    )
+
+
+def psnr(first: Pixels, second: Pixels) -> float:
+    """Return decibels, at most 100."""
+    return min(cv2.PSNR(first, second), 100.0)
+
+
+def ms_ssim(first: Pixels, second: Pixels) -> float:
+    """Multi-scale structural similarity (Wang, Simoncelli and Bovik, 2003), with its published constants."""
+
+    def local(values: Array) -> Array:
+        return cv2.GaussianBlur(values, (11, 11), 1.5)[5:-5, 5:-5]
+
+    a, b, terms = first.astype(np.float32), second.astype(np.float32), []
+    for scale in range(len(_SCALE_WEIGHTS)):
+        mean_a, mean_b = local(a), local(b)
+        product, squares = 2 * mean_a * mean_b, mean_a**2 + mean_b**2
+        similarity = (local(2 * a * b) - product + 7.65**2) / (local(a * a + b * b) - squares + 7.65**2)
+        if scale == len(_SCALE_WEIGHTS) - 1:
+            similarity *= (product + 2.55**2) / (squares + 2.55**2)
+        terms.append(max(float(similarity.mean()), 0))
+        a, b = (np.asarray(reduce(values, 2)[0]) for values in (a, b))
+    return float(np.prod(np.power(terms, _SCALE_WEIGHTS)))
+
+
+def _outcomes(
+    capture: Capture, settings: Sequence[Setting], weights: WeightsPath | None, manual: bool, keep_pictures: bool
+) -> list[Outcome]:
+    image, gabor = read_image(capture.path), load_encoder("gabor")
+    resized, masks = to_study_size(image), {"dsslic": iris_mask(image)}
+    segmenters: dict[str, str | Segmentation | IrisError] = {"network": "compact", "hough": "hough"}
+    if manual and capture.iris_column:
+        masks[MANUAL_DSSLIC] = capture.read_label(capture.iris_column, image.shape)
+        segmenters["manual"] = keeping_errors(segmentation_from_mask)(masks[MANUAL_DSSLIC])
+
+    def templates(pixels: Pixels) -> Templates:
+        @keeping_errors
+        def attempt(segmenter: str | Segmentation) -> Template:
+            return encode(pixels, gabor, segmenter=segmenter)
+
+        return {name: way if isinstance(way, IrisError) else attempt(way) for name, way in segmenters.items()}
+
+    def file(setting: Setting) -> bytes:
+        if setting.codec not in masks:
+            # The iris codec has to find a round iris, so it gets the frame in its own proportions.
+            source, own = image if setting.codec == "iris" else resized, weights if setting.codec in LEARNED else None
+            return compress(source, setting.max_bytes, setting.codec, weights=own)
+        data = dsslic.compress(
+            resized, setting.max_bytes, to_study_size(masks[setting.codec].view(np.uint8)) > 0, weights
+        )
+        if len(data) > setting.max_bytes:
+            raise CodecError("over the budget")
+        return data
+
+    def outcome(setting: Setting) -> Outcome:
+        if setting.codec == ORIGINAL:
+            return Outcome({"bytes": resized.size, "bpp": 8}, templates(image), resized if keep_pictures else None)
+        started, data, compressed = time.perf_counter(), keeping_errors(file)(setting), time.perf_counter()
+        if isinstance(data, IrisError):
+            return Outcome({}, dict.fromkeys(segmenters, data))
+        decoded, finished = decompress(data, weights=weights), time.perf_counter()
+        seen = to_study_size(decoded)
+        measures = {
+            "bytes": len(data),
+            "bpp": 8 * len(data) / resized.size,
+            "psnr": psnr(resized, seen),
+            "ms_ssim": ms_ssim(resized, seen),
+        }
+        measures |= {"compress_ms": 1e3 * (compressed - started), "decompress_ms": 1e3 * (finished - compressed)}
+        return Outcome(
+            measures, templates(np.asarray(cv2.resize(decoded, image.shape[::-1]))), seen if keep_pictures else None
+        )
+
+    return [outcome(setting) for setting in settings]

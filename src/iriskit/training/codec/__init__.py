@@ -1,0 +1,1 @@
+"""Training the published learned codecs. Images run from -1 to 1 here."""
