@@ -113,3 +113,13 @@ def test_both_eyes_give_one_decision(template):
     assert not iriskit.compare_both_eyes(person, (template(2), template(3))).match
     with pytest.raises(iriskit.IrisError, match="same eye"):
         iriskit.compare_both_eyes(person, (template(2), template(2, 1)))
+
+
+@pytest.mark.parametrize("quality", [40, 60, 80, 95])
+def test_a_drawn_eye_saved_as_jpeg_gives_no_template(quality):
+    image = np.full((480, 640), 200, np.uint8)
+    cv2.ellipse(image, ((320, 240), (300, 140), 0), 240, -1)
+    for centre, radius, level in (((320, 240), 66, 100), ((320, 240), 28, 10), ((331, 231), 6, 255)):
+        cv2.circle(image, centre, radius, level, -1, cv2.LINE_AA)
+    with pytest.raises(iriskit.NoIrisError):
+        iriskit.encode(cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes())

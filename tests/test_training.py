@@ -95,3 +95,9 @@ def test_quality_training_gives_a_working_predictor(manifest, eye, tmp_path):
     images = eye(1).image, cv2.GaussianBlur(eye(1).image, (0, 0), 5)
     sharp, blurred = (iriskit.assess(image, predictor=tmp_path / "quality.onnx").score for image in images)
     assert sharp > blurred
+
+
+@pytest.mark.parametrize("count", [32, ordinal.MAX_UNITS])
+def test_many_equal_units_fit_the_kernel(eye, count):
+    encoder = iriskit.Encoder("ordinal", {"units": ordinal.describe(dict.fromkeys(range(count), 0.1))}, 1000)
+    assert iriskit.compare(eye(1).image, eye(1).image, encoder=encoder).raw_distance == 0

@@ -26,6 +26,8 @@ UNCALIBRATED = ImpostorModel(centre=1e-9, spread=0.5, pairs=0)
 _MIN_USABLE = 0.1
 _MIN_TEXTURE = 0.0025  # relative contrast
 _MIN_COHERENCE = 0.045
+# Only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing on a drawn disc is not.
+_FAINT, _BLURRED_COHERENCE = 0.008, 0.6
 
 
 class Extractor(Protocol):
@@ -129,5 +131,5 @@ def require_texture(strip: Strip) -> None:
     if (visible := strip.usable.mean()) < _MIN_USABLE:
         raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
     contrast, coherence = texture(strip)
-    if contrast < _MIN_TEXTURE or coherence < _MIN_COHERENCE:
+    if contrast < _MIN_TEXTURE or coherence < (_BLURRED_COHERENCE if contrast < _FAINT else _MIN_COHERENCE):
         raise NoIrisError("too little iris texture: the iris shows no pattern; check focus and exposure")

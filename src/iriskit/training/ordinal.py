@@ -24,7 +24,7 @@ from iriskit.parallel import keeping_errors, map_batch
 from iriskit.pictures import strip_picture
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.synthesis import render_eye
-from iriskit.template import Template
+from iriskit.template import MAX_WEIGHTED_BITS, Template
 from iriskit.training.calibrated import calibrated_encoder, require_training_eyes, split_for_calibration
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ _COLUMN_STEP = 16
 _ROWS, _STARTS = range(0, 25, 4), range(0, COLUMNS, _COLUMN_STEP)
 POOL = list(itertools.product(_ROWS, _STARTS, FILTERS))
 
-MAX_UNITS = 60  # with weights up to _MAX_WEIGHT, what the kernel's counters hold
+MAX_UNITS = MAX_WEIGHTED_BITS // (ordinal.UNIT_ROWS * COLUMNS)
 _MAX_WEIGHT = 3
 _PAIRS = 1200  # of each kind
 # A genuine pair's weighted distance should be under ALPHA, and an impostor's over BETA.
@@ -137,15 +137,15 @@ def select_units(distances: UnitDistances, count: int) -> dict[int, float]:
 
 def describe(weights: dict[int, float]) -> list[dict[str, Any]]:
     """Return units as the `ordinal` encoder takes them, with small whole weights."""
-    heaviest = max(weights.values())
-    units = []
-    for position, weight in sorted(weights.items()):
-        row, column, lobe_filter = POOL[position]
-        units.append(
-            asdict(lobe_filter)
-            | {"row": row, "column": column, "weight": max(1, round(_MAX_WEIGHT * weight / heaviest))}
-        )
-    return units
+    positions = sorted(weights)
+    relative = np.array([weights[position] for position in positions]) / max(weights.values())
+    # Use the finest scale whose total the kernel's counters can hold.
+    scales = (np.maximum(np.rint(top * relative), 1).astype(int) for top in range(_MAX_WEIGHT, 0, -1))
+    whole = next(scaled for scaled in scales if scaled.sum() <= MAX_UNITS).tolist()
+    return [
+        asdict(lobe_filter) | {"row": row, "column": column, "weight": weight}
+        for (row, column, lobe_filter), weight in zip((POOL[position] for position in positions), whole, strict=True)
+    ]
 
 
 def units_picture(units: Sequence[dict[str, Any]]) -> Pixels:
