@@ -68,9 +68,9 @@ def test_mask_measures_of_two_shifted_bands():
     assert boundary_confidence(np.where(first, 0.9, 0.1), first) == pytest.approx(0.9)
 
 
-def test_segmentation_scores_the_classes_that_are_labelled(small_manifest):
+def test_segmentation_scores_the_classes_that_are_labelled(manifest):
     captures = [
-        replace(c, labels={k: c.labels[k] for k in ("iris", "eyelashes")}) for c in load_captures(small_manifest)
+        replace(c, labels={k: c.labels[k] for k in ("iris", "eyelashes")}) for c in load_captures(manifest)[::8]
     ]
     classes = evaluate_segmentation(captures).summary()["relit"]["classes"]
     assert set(classes) == {"iris", "eyelashes", "eyelashes_inside_iris"}

@@ -30,7 +30,7 @@ def test_the_network_finds_every_class(eye, identity):
     }.items():
         assert iou(getattr(found, name), getattr(truth, name)) > least, name
     assert gap(found.pupil_boundary, truth.pupil_boundary) < 1.5
-    assert gap(found.iris_boundary, truth.iris_boundary) < 4
+    assert gap(found.iris_boundary, truth.iris_boundary) < 0.05 * truth.iris_boundary.radius  # its top is hidden
     assert not (found.iris & (found.pupil | ~found.eyeball)).any()
     assert np.array_equal(found.usable, found.probability("usable") > 0.5)
 

@@ -23,9 +23,18 @@ def _up_to(condition: conditions.Condition, strength: float) -> Callable[[Labell
     return lambda eye, severity, rng: condition(eye, severity * strength, rng).image
 
 
+def _optical(condition: conditions.Condition, strength: float) -> Callable[[LabelledEye, float, Generator], Pixels]:
+    """A real camera adds its noise after the blur, so a blurred capture still has sharp grain."""
+
+    def apply(eye: LabelledEye, severity: float, rng: Generator) -> Pixels:
+        return conditions.sensor_noise(condition(eye, severity * strength, rng), rng.uniform(0, 0.08), rng).image
+
+    return apply
+
+
 DEGRADATIONS = {
-    "defocus": Degradation("out of focus", _up_to(conditions.defocus, 1.3)),
-    "motion": Degradation("hold still", _up_to(conditions.motion, 1), held_out=True),
+    "defocus": Degradation("out of focus", _optical(conditions.defocus, 1.3)),
+    "motion": Degradation("hold still", _optical(conditions.motion, 1), held_out=True),
     "occlusion": Degradation("open the eye wider", lambda eye, severity, _: conditions.shut(eye, 0.65 * severity)),
     "glare": Degradation("glare on the iris", _up_to(conditions.glare, 1.8)),
     "overexposure": Degradation("too bright", _up_to(conditions.overexposure, 2)),

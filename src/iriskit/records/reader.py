@@ -37,7 +37,8 @@ class RecordImage:
             raise RecordError("the record holds JPEG-LS, which is not supported; convert it to JPEG 2000 or raw")
         if self.format.startswith("raw"):
             channels = 3 if self.format == "raw colour" else 1
-            sample = np.dtype(">u2" if self.depth > (24 if channels == 3 and self.depth > 16 else 8) else "u1")
+            # Writers give a colour image's depth either by channel or by pixel.
+            sample = np.dtype("u1" if self.depth <= 8 or (channels, self.depth) == (3, 24) else ">u2")
             if len(self.data) != width * height * channels * sample.itemsize:
                 raise RecordError(f"the record's {len(self.data):,} bytes are no raw image of {width}x{height}")
             pixels = grey(np.frombuffer(self.data, sample).reshape(height, width, channels).copy())
