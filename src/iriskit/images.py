@@ -1,6 +1,5 @@
 """Reading and finding images, in whatever form users have them."""
 
-import io
 import os
 from pathlib import Path
 from typing import TypeAlias
@@ -12,7 +11,7 @@ from iriskit.arrays import Array, Pixels
 from iriskit.compression import container
 from iriskit.errors import ImageError, naming
 from iriskit.files import read_file, write_file
-from iriskit.raster import MAX_FILE_BYTES, decode, grey, source_name
+from iriskit.raster import MAX_FILE_BYTES, decode, grey, saved, source_name
 from iriskit.records import layout
 from iriskit.records.reader import parse_record
 
@@ -67,9 +66,7 @@ def read_image(image: ImageLike) -> Pixels:
 
 def png_bytes(pixels: Array) -> bytes:
     """Return a grey, boolean or RGB array as a PNG file."""
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=2)
-    return buffer.getvalue()
+    return saved(pixels, "PNG", compress_level=2)
 
 
 def write_png(path: Path, pixels: Array) -> None:

@@ -65,3 +65,13 @@ def keeping_errors(function: Callable[[Item], Result]) -> Callable[[Item], Resul
             return type(error)(*error.args)
 
     return attempt
+
+
+def sift(check: Callable[[Item], object], items: Sequence[Item]) -> tuple[list[Item], list[IrisError]]:
+    """Return the items that `check` accepts, and the errors that it raises for the others."""
+
+    def verdict(item: Item) -> None:
+        check(item)  # its result is dropped, so that a whole data set is never in memory
+
+    errors = map_batch(keeping_errors(verdict), items)
+    return [item for item, error in zip(items, errors, strict=True) if not error], [error for error in errors if error]

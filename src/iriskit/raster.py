@@ -1,4 +1,4 @@
-"""Decoding ordinary image files and arrays to 8-bit grey."""
+"""Decoding ordinary image files and arrays to 8-bit grey, and writing such files."""
 
 import io
 import os
@@ -25,6 +25,13 @@ def decode(picture: bytes | Image.Image) -> Array:
         raise _too_large() from cause
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, cv2.error) as cause:
         raise ImageError(f"the image is truncated or damaged ({cause})") from cause
+
+
+def saved(pixels: Array, format: str, **options: object) -> bytes:
+    """Return an array as an image file, with Pillow's `options` for the format."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, format, **options)
+    return buffer.getvalue()
 
 
 def source_name(source: object, otherwise: str = "image") -> str:

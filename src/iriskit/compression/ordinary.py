@@ -1,11 +1,8 @@
 """Codecs that write their ordinary files, through Pillow."""
 
-import io
-
-from PIL import Image
-
 from iriskit.arrays import Pixels
 from iriskit.compression.budget import best_that_fits
+from iriskit.raster import saved
 
 
 def jpeg(pixels: Pixels, max_bytes: int) -> bytes:
@@ -34,9 +31,3 @@ def jpeg2000(pixels: Pixels, max_bytes: int) -> bytes:
         if len(data) <= max_bytes or target <= 1:
             return data
         target = min(target, len(data)) - max(len(data) - max_bytes, 4)  # the rate control overshoots a little
-
-
-def saved(pixels: Pixels, format: str, **options: object) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, format, **options)
-    return buffer.getvalue()

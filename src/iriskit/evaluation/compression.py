@@ -19,7 +19,7 @@ from iriskit.errors import CodecError, DataSetError, IrisError
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.geometry import reduce
 from iriskit.images import read_image
-from iriskit.parallel import keeping_errors, map_batch
+from iriskit.parallel import keeping_errors, map_batch, sift
 from iriskit.pipeline import encode
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.segmentation.result import Segmentation
@@ -127,9 +127,7 @@ def evaluate_compression(
     for codec in codecs:
         for rate in rates:
             check_options(codec, None, rate, weights if codec in LEARNED else None)
-    checks = map_batch(keeping_errors(lambda capture: bool(read_image(capture.path).size)), captures)
-    unreadable = [check for check in checks if isinstance(check, IrisError)]
-    captures = [capture for capture, check in zip(captures, checks, strict=True) if check is True]
+    captures, unreadable = sift(lambda capture: read_image(capture.path), captures)
     require_pairs(captures)
     manual = all(capture.iris_column for capture in captures)
     names = [*codecs, *([MANUAL_DSSLIC] if manual and "dsslic" in codecs else [])]

@@ -17,6 +17,7 @@ from iriskit.impostors import DEFAULT_FMR
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, beyond_chance, fit_impostor_model
 from iriskit.normalization import unwrap
 from iriskit.parallel import keeping_errors, map_batch
+from iriskit.pipeline import locate
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.segmentation.result import Segmentation
@@ -116,7 +117,7 @@ def encode_captures(
 def segment_capture(capture: Capture, image: Pixels, segmenter: SegmenterName, device: str = "cpu") -> Segmentation:
     if segmenter == MANIFEST_MASKS and capture.iris_column:
         return segmentation_from_mask(capture.read_label(capture.iris_column, image.shape))
-    return load_segmenter(segmenter, device)(image, whole_eye=False)
+    return locate(image, segmenter, device)
 
 
 def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:

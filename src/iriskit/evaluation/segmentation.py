@@ -12,7 +12,7 @@ from iriskit.datasets import Capture
 from iriskit.errors import DataSetError, IrisError, MultipleEyesError, NoIrisError
 from iriskit.evaluation import report
 from iriskit.images import read_image
-from iriskit.parallel import keeping_errors, map_batch
+from iriskit.parallel import map_batch, sift
 from iriskit.pictures import thumbnail, tinted
 from iriskit.segmentation import DEFAULT_SEGMENTER, Segmenter, SegmenterName, load_segmenter
 from iriskit.segmentation.result import CLASSES, Segmentation
@@ -74,9 +74,7 @@ def evaluate_segmentation(
     if not labelled:
         raise DataSetError("no image has a label; add a column mask, iris, usable, eyeball, pupil or eyelashes")
 
-    checks = map_batch(keeping_errors(lambda capture: bool(_truth(capture, read_image(capture.path).shape))), labelled)
-    unreadable = [check for check in checks if isinstance(check, IrisError)]
-    labelled = [capture for capture, check in zip(labelled, checks, strict=True) if check is True]
+    labelled, unreadable = sift(lambda capture: _truth(capture, read_image(capture.path).shape), labelled)
 
     def score(job: tuple[str, int]) -> tuple[ImageScores, bool]:
         lighting, position = job

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from iriskit.compression.ordinary import jpeg2000, saved
+from iriskit.compression.ordinary import jpeg2000
 from iriskit.errors import RecordError, naming
 from iriskit.images import ImageLike, read_image
 from iriskit.quality.assessment import assess
-from iriskit.raster import MAX_FILE_BYTES, source_name
+from iriskit.raster import MAX_FILE_BYTES, saved, source_name
 from iriskit.records import layout
 from iriskit.records.kinds import stored_pixels, window_for
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
