@@ -78,10 +78,11 @@ def segment_by_hough(image: Pixels, *, whole_eye: bool = True) -> Segmentation:
 def _pupil(plain: Array) -> tuple[Ellipse, float]:
     edges, best = _Edges.of(plain, 2.5, 0.2), (-1.0, Ellipse(0, 0, 8, 8), 0.0)
     levels = plain.astype(np.float32) - float(plain.min())
+    usual = float(np.median(levels)) + 1
     for radius in range(8, int(0.32 * min(plain.shape))):
         support = edges.votes(radius, plain.shape, 1.2 + radius / 20)
         # The limbus is a dark disc too, but not the darkest.
-        darkness = 1 - cv2.blur(levels, (int(1.4 * radius),) * 2) / (float(np.median(levels)) + 1)
+        darkness = 1 - cv2.blur(levels, (int(1.4 * radius),) * 2) / usual
         _, score, _, (x, y) = cv2.minMaxLoc(support * darkness.clip(0) ** 2 * radius**0.8)
         if score > best[0]:
             best = score, Ellipse(x, y, radius, radius), float(support[y, x])
@@ -94,12 +95,12 @@ def _limbus(smooth: Array, pupil: Ellipse) -> tuple[Ellipse, float]:
     outward = edges.points - pupil.centre
     distance = np.linalg.norm(outward, axis=1) + 1e-6
     sideways = ((outward * edges.normals).sum(1) > 0.9 * distance) & (np.abs(outward[:, 0]) > 0.6 * distance)
-    points, best = edges.points[sideways], (-1.0, pupil)
+    (x, y), best = outward[sideways].T.copy(), (-1.0, pupil)
     smallest, largest = int(1.3 * pupil.radius + 5), int(min(5.5 * pupil.radius, 0.65 * min(smooth.shape)))
     reach = int(2 + 0.15 * pupil.radius)
     for dx in range(-reach - 2, reach + 3):
         for dy in range(-reach, reach + 1):
-            radii = np.rint(np.linalg.norm(points - pupil.centre - (dx, dy), axis=1)).astype(int)
+            radii = np.rint(np.sqrt((x - dx) ** 2 + (y - dy) ** 2)).astype(int)
             counts = np.convolve(np.bincount(radii, minlength=largest + 5), (0.4, 0.9, 1, 0.9, 0.4), "same")
             support = counts[smallest:largest] / (3.7 * np.arange(smallest, largest))
             if len(support) and (score := float(support.max()) - 0.002 * math.hypot(dx, dy)) > best[0]:
