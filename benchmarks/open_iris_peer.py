@@ -38,12 +38,14 @@ def encode(folder):
         outlines = GeometryPolygons(pupil_array=given["pupil"], iris_array=given["iris"], eyeball_array=given["iris"])
         strip = nodes["normalization"](image, NoiseMask(mask=~given["usable"]), outlines, EyeOrientation(angle=0))
         templates.append(nodes["encoder"](nodes["iris_response_refinement"](nodes["filter_bank"](strip))))
-    matcher = iris.HammingDistanceMatcher()
+        file.with_suffix(".json").write_text(json.dumps(templates[-1].serialize()))
+    matcher, simple = iris.HammingDistanceMatcher(), iris.SimpleHammingDistanceMatcher()
     np.savez(
         folder / "codes",
         bits=[template.iris_codes for template in templates],
         masks=[template.mask_codes for template in templates],
         first_row=[matcher.run(templates[0], template) for template in templates[:60]],
+        simple_row=[simple.run(templates[0], template) for template in templates[:200]],
     )
 
 

@@ -36,6 +36,16 @@ def open_iris_distances(paths):
     return matrix
 
 
+def open_iris_templates(paths):
+    """Return its serialised templates by position, and its simple matcher's distances from the first to the next."""
+    with tempfile.TemporaryDirectory() as folder:
+        _hand_over(paths, Path(folder), classes=False)
+        _run("encode", folder)
+        templates = {int(file.stem): file.read_bytes() for file in sorted(Path(folder).glob("*.json"))}
+        with np.load(Path(folder) / "codes.npz") as codes:
+            return templates, codes["simple_row"].tolist()
+
+
 def open_iris_times(paths):
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "network.onnx").write_bytes(card_network())

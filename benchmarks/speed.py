@@ -76,11 +76,11 @@ def matching(paths, name, peer):
     probes = [iriskit.encode(path, name) for path in paths]
     references = [iriskit.Template.from_bytes(probes[i % len(probes)].to_bytes()) for i in range(REFERENCES)]
     index, probes = iriskit.TemplateIndex(references), probes[::7]
-    bits, columns = probes[0].bits.size, probes[0].scheme.columns
+    bits = probes[0].bits.size
     flat = faiss.IndexBinaryFlat(bits)
     flat.add(np.array([np.frombuffer(template.packed[: bits // 8], np.uint8) for template in references]))
     queries = [
-        np.array([np.packbits(np.roll(p.bits, s, axis=1), bitorder="little") for s in search_shifts(columns)])
+        np.array([np.packbits(np.roll(p.bits, s, axis=1), bitorder="little") for s in search_shifts(p.scheme)])
         for p in probes
     ]
     theirs = median_seconds(lambda query: flat.search(query, 1), queries)

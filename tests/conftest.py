@@ -1,3 +1,5 @@
+import os
+import secrets
 import subprocess
 import sys
 from functools import cache
@@ -44,3 +46,26 @@ def command(tmp_path):
         return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
 
     return run
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """A place for a new gallery. IRISKIT_TEST_POSTGRES is the URL of a server that tests may make schemas on."""
+    if request.param == "sqlite":
+        yield str(tmp_path / "people.db")
+        return
+    if not (url := os.environ.get("IRISKIT_TEST_POSTGRES")):
+        pytest.skip("needs IRISKIT_TEST_POSTGRES")
+    import psycopg
+
+    schema = f"iriskit_test_{secrets.token_hex(6)}"
+    with psycopg.connect(url, autocommit=True) as server:
+        server.execute(f"CREATE SCHEMA {schema}")
+        yield f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3D{schema}"
+        server.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def gallery(location):
+    with iriskit.Gallery(location) as opened:
+        yield opened

@@ -4,22 +4,33 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from iriskit.errors import (
+    ClusterError,
     CodecError,
     DataSetError,
+    DuplicateEyeError,
     EncoderMismatchError,
+    EnrollmentError,
+    GalleryError,
     ImageError,
     IrisError,
     IrisWarning,
     ModelError,
     MultipleEyesError,
     NoIrisError,
+    PoorCaptureError,
     RecordError,
     TemplateError,
+    UnknownSubjectError,
+    UpgradeError,
+    WrongEyeError,
 )
 
 if TYPE_CHECKING:
     from iriskit.compression.codecs import compress, decompress
     from iriskit.encoding import Encoder, load_encoder
+    from iriskit.gallery.gallery import Enrollment, Gallery
+    from iriskit.gallery.identification import Candidate, Duplicate
+    from iriskit.gallery.store import Subject
     from iriskit.geometry import Ellipse
     from iriskit.images import read_image
     from iriskit.matching.fusion import PersonComparison
@@ -39,6 +50,9 @@ __version__ = "0.1.0"
 _LAZY = {
     "compression.codecs": ("compress", "decompress"),
     "encoding": ("Encoder", "load_encoder"),
+    "gallery.gallery": ("Enrollment", "Gallery"),
+    "gallery.identification": ("Candidate", "Duplicate"),
+    "gallery.store": ("Subject",),
     "geometry": ("Ellipse",),
     "images": ("read_image",),
     "matching.fusion": ("PersonComparison",),
@@ -54,11 +68,13 @@ _LAZY = {
 }
 
 __all__ = [
-    "CodecError", "Comparison", "DataSetError", "Ellipse", "Encoder", "EncoderMismatchError", "ImageError",
-    "IrisError", "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison", "Quality",
-    "Record", "RecordError", "RecordImage", "Segmentation", "Template", "TemplateError", "TemplateIndex", "assess",
-    "compare", "compare_both_eyes", "compress", "decompress", "distances", "encode", "encode_and_assess", "fuse",
-    "load_encoder", "read_image", "read_record", "render_eye", "segment", "segmentation_from_mask", "write_record",
+    "Candidate", "ClusterError", "CodecError", "Comparison", "DataSetError", "Duplicate", "DuplicateEyeError",
+    "Ellipse", "Encoder", "EncoderMismatchError", "Enrollment", "EnrollmentError", "Gallery", "GalleryError",
+    "ImageError", "IrisError", "IrisWarning", "ModelError", "MultipleEyesError", "NoIrisError", "PersonComparison",
+    "PoorCaptureError", "Quality", "Record", "RecordError", "RecordImage", "Segmentation", "Subject", "Template",
+    "TemplateError", "TemplateIndex", "UnknownSubjectError", "UpgradeError", "WrongEyeError", "assess", "compare",
+    "compare_both_eyes", "compress", "decompress", "distances", "encode", "encode_and_assess", "fuse", "load_encoder",
+    "read_image", "read_record", "render_eye", "segment", "segmentation_from_mask", "write_record",
 ]  # fmt: skip
 
 

@@ -5,14 +5,14 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from iriskit.arrays import Mask
 from iriskit.errors import DataSetError, naming
 from iriskit.files import read_file
-from iriskit.images import find_images, read_image
+from iriskit.images import SUFFIXES, find_images, read_image
 
 MAX_MANIFEST_BYTES = 500_000_000
 HELD_OUT_SHARE = 0.22
@@ -23,6 +23,11 @@ _EYES = {"l": "left", "left": "left", "os": "left", "r": "right", "right": "righ
 _LAYOUTS = (
     re.compile(r"(?P<subject>.+)/(?P<eye>l|r|left|right)/[^/]+", re.IGNORECASE),  # CASIA, MMU
     re.compile(r"(?P<subject>.+)/\d+_(?P<eye>[lr])\.\w+", re.IGNORECASE),  # IITD
+)
+_LOOSE_LAYOUTS = (
+    re.compile(r"(?P<subject>[^/]+)/(?P<eye>l|r|left|right)\.\w+", re.IGNORECASE),
+    re.compile(r"(?P<subject>[^/]+)/(?P<eye>)[^/]+"),
+    re.compile(r"(?P<subject>[^/]+)(?P<eye>)\.\w+"),
 )
 
 
@@ -56,14 +61,21 @@ class Capture:
         return levels > int(levels.max()) // 2
 
 
-def load_captures(*sources: str | os.PathLike[str]) -> list[Capture]:
-    """Read manifests (`path,subject,eye[,mask]`) or folders in the CASIA, IITD or MMU layout."""
+def load_captures(
+    *sources: str | os.PathLike[str], suffixes: Collection[str] = SUFFIXES, need_eyes: bool = True
+) -> list[Capture]:
+    """Read manifests (`path,subject,eye[,mask]`) or folders in the CASIA, IITD or MMU layout.
+
+    Without `need_eyes`, an eye may be left empty, and a folder may hold SUBJECT/NAME.png or SUBJECT.png.
+    """
     captures: dict[Path, Capture] = {}
     for source in map(Path, sources):
         with naming(source):
-            found = list(_read_folder(source) if source.is_dir() else _read_manifest(source))
+            found = list(
+                _read_folder(source, suffixes, need_eyes) if source.is_dir() else _read_manifest(source, need_eyes)
+            )
             if not found:
-                raise DataSetError("holds no images")
+                raise DataSetError("holds no images" if ".png" in suffixes else "holds no templates")
             for capture in found:
                 if captures.setdefault(capture.path, capture) is not capture:
                     raise DataSetError(f"{capture.path} is listed twice, and would be matched with itself")
@@ -88,45 +100,53 @@ def numbered(names: Iterable[object]) -> list[int]:
     return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
-def _read_folder(folder: Path) -> Iterator[Capture]:
-    for path in find_images(folder):
+def eye_named(text: str) -> str:
+    if text.lower() not in _EYES:
+        raise DataSetError(f"eye is {text!r}; write left, right, L or R")
+    return _EYES[text.lower()]
+
+
+def _read_folder(folder: Path, suffixes: Collection[str], need_eyes: bool) -> Iterator[Capture]:
+    layouts = _LAYOUTS if need_eyes else _LAYOUTS + _LOOSE_LAYOUTS
+    for path in find_images(folder, suffixes):
         relative = path.relative_to(folder).as_posix()
-        match = next(filter(None, (layout.fullmatch(relative) for layout in _LAYOUTS)), None)
+        match = next(filter(None, (layout.fullmatch(relative) for layout in layouts)), None)
         if match is None:
             raise DataSetError(
                 f"cannot tell whose eye {relative} is; lay images out as SUBJECT/L/NAME, SUBJECT/left/NAME "
                 "or SUBJECT/01_L.bmp, or list them in a manifest"
             )
-        yield Capture(path, match["subject"], _EYES[match["eye"].lower()])
+        yield Capture(path, match["subject"], match["eye"] and eye_named(match["eye"]))
 
 
-def _read_manifest(manifest: Path) -> Iterator[Capture]:
+def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[Capture]:
+    required = REQUIRED_COLUMNS if need_eyes else REQUIRED_COLUMNS[:2]
     try:
         text = read_file(manifest, MAX_MANIFEST_BYTES, DataSetError).decode("utf-8-sig")
-        rows = list(_table_rows(text))
+        rows = list(_table_rows(text, required))
     except UnicodeDecodeError as cause:
         raise DataSetError("not UTF-8 text; save the manifest as CSV UTF-8") from cause
     except csv.Error as cause:
         raise DataSetError(f"not a CSV file ({cause})") from cause
     for line, row in rows:
-        if missing := [column for column in REQUIRED_COLUMNS if column not in row]:
+        if missing := [column for column in required if column not in row]:
             raise DataSetError(f"line {line} has no {missing[0]}")
-        if row["eye"].lower() not in _EYES:
-            raise DataSetError(f"line {line}: eye is {row['eye']!r}; write left, right, L or R")
+        with naming(f"line {line}"):
+            eye = eye_named(row["eye"]) if "eye" in row else ""
         paths = {
             column: manifest.parent / row[column].replace("\\", "/")
             for column in ("path", *LABEL_COLUMNS)
             if column in row
         }
-        yield Capture(paths.pop("path"), row["subject"], _EYES[row["eye"].lower()], paths)
+        yield Capture(paths.pop("path"), row["subject"], eye, paths)
 
 
-def _table_rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+def _table_rows(text: str, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield the line number and filled cells of each row under the header, wherever that stands."""
     for separator in ",;\t|":
         reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
         names = ([cell.strip().lower() for cell in cells] for cells in reader)
-        header = next((row for row in names if set(REQUIRED_COLUMNS) <= set(row)), None)
+        header = next((row for row in names if set(required) <= set(row)), None)
         if header is None:
             continue
         if repeated := [name for name in (*REQUIRED_COLUMNS, *LABEL_COLUMNS) if header.count(name) > 1]:
@@ -138,4 +158,4 @@ def _table_rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
             if row and [cell.strip().lower() for cell in cells] != header:
                 yield reader.line_num, row
         return
-    raise DataSetError("found no header row with the columns path, subject and eye")
+    raise DataSetError(f"found no header row with the columns {', '.join(required[:-1])} and {required[-1]}")

@@ -44,6 +44,41 @@ class DataSetError(IrisError):
     """A manifest or data set folder cannot be used."""
 
 
+class GalleryError(IrisError):
+    """A gallery cannot be opened, read or written."""
+
+
+class UpgradeError(GalleryError):
+    """An upgrade would lose captures. After the first, `args` holds a line for each."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.args)
+
+
+class UnknownSubjectError(IrisError):
+    """The gallery holds no such subject, or not that eye of theirs."""
+
+
+class EnrollmentError(IrisError):
+    """A gallery refused a capture, and is unchanged."""
+
+
+class PoorCaptureError(EnrollmentError):
+    """The capture is unlikely to match later."""
+
+
+class DuplicateEyeError(EnrollmentError):
+    """The eye is enrolled under another name."""
+
+
+class WrongEyeError(EnrollmentError):
+    """The capture is not of the eye that the subject has enrolled on that side."""
+
+
+class ClusterError(IrisError):
+    """A Dask cluster cannot be reached, or cannot finish the work."""
+
+
 class IrisWarning(UserWarning):
     """Part of the input was set aside, and the rest was used."""
 

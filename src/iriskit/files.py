@@ -2,9 +2,23 @@
 
 import os
 import secrets
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Self
 
 from iriskit.errors import IrisError
+
+
+class NamedBytes(bytes):
+    """A file's contents away from its disk, in an upload or on a worker, with the name for error messages."""
+
+    name: str
+
+    @classmethod
+    def of(cls, data: bytes, name: str) -> Self:
+        named = cls(data)
+        named.name = name
+        return named
 
 
 def read_file(path: str | os.PathLike[str], limit: int, error: type[IrisError]) -> bytes:
@@ -33,14 +47,15 @@ def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
         return False
 
 
-def write_file(path: Path, data: bytes, *, private: bool = False) -> None:
+def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool = False) -> None:
     """Replace `path` in one step. A `private` file is readable by its owner alone."""
     draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.touch(0o600 if private else 0o666)
         try:
-            draft.write_bytes(data)
+            with draft.open("wb") as file:
+                file.writelines([data] if isinstance(data, bytes) else data)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Reading and finding images, in whatever form users have them."""
 
 import os
+from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
@@ -73,12 +74,12 @@ def write_png(path: Path, pixels: Array) -> None:
     write_file(path, png_bytes(pixels))
 
 
-def find_images(folder: Path) -> list[Path]:
+def find_images(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
     """Return the images at any depth under a folder, sorted, without hidden files."""
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
+        if path.suffix.lower() in suffixes
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
         and not path.is_dir()
     )

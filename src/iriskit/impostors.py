@@ -7,6 +7,7 @@ from statistics import NormalDist
 from iriskit.errors import IrisError
 
 DEFAULT_FMR = 1e-6
+DEFAULT_FPIR = 1e-3  # that a stranger matches anyone in a gallery
 # The rotation search is about this many independent tries at a match.
 _TRIES = 12
 
@@ -26,7 +27,7 @@ class ImpostorModel:
     def fmr(self, distance: float) -> float:
         """Return the chance that two different eyes are at least this close."""
         one_try = math.erfc((self.centre - distance) / self.spread / math.sqrt(2)) / 2
-        return -math.expm1(_TRIES * math.log1p(-one_try)) if one_try < 1 else 1.0
+        return over_tries(one_try, _TRIES)
 
     def threshold(self, fmr: float) -> float:
         """Return the largest distance that counts as a match at a false match rate."""
@@ -36,7 +37,17 @@ class ImpostorModel:
 def standard_distance(fmr: float) -> float:
     """Return the threshold for `fmr` under a model with centre 0 and spread 1."""
     check_rate(fmr)
-    return NormalDist().inv_cdf(-math.expm1(math.log1p(-fmr) / _TRIES))
+    return NormalDist().inv_cdf(per_try(fmr, _TRIES))
+
+
+def per_try(chance: float, tries: int) -> float:
+    """Return the chance for one try that adds up to `chance` over several."""
+    return -math.expm1(math.log1p(-chance) / max(tries, 1))
+
+
+def over_tries(chance: float, tries: int) -> float:
+    """Return the chance that at least one of several independent tries succeeds."""
+    return -math.expm1(tries * math.log1p(-chance)) if chance < 1 else 1.0
 
 
 def check_rate(rate: float, name: str = "fmr") -> None:

@@ -1,9 +1,11 @@
 """Running work on all cores. The heavy steps release the GIL, so threads suffice."""
 
 import os
+import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from iriskit.errors import IrisError
@@ -42,16 +44,25 @@ def map_batch(
     pool = ThreadPoolExecutor(workers or core_count(), initializer=enter_batch)
     try:
         results = pool.map(function, items)
-        if progress is None:
-            return list(results)
-        from rich.console import Console
-        from rich.progress import track
-
-        console = Console(stderr=True)
-        hidden = not console.is_terminal
-        return list(track(results, progress, len(items), console=console, transient=True, disable=hidden))
+        return list(tracked(results, progress, len(items)) if progress else results)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def tracked(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
+    """Yield the items, with a progress bar if stderr is a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        return iter(items)
+    from rich.console import Console
+    from rich.progress import track
+
+    return iter(track(items, title, total, console=Console(stderr=True), transient=True))
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def keeping_errors(function: Callable[[Item], Result]) -> Callable[[Item], Result | IrisError]:

@@ -1,14 +1,17 @@
 """From images to templates and decisions."""
 
 import os
+import re
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
+from iriskit import open_iris
 from iriskit.arrays import Pixels
-from iriskit.encoding import DEFAULT_ENCODER, SHIPPED_ENCODERS, Encoder, EncoderName, load_encoder
-from iriskit.errors import EncoderMismatchError, ImageError, IrisError, IrisWarning, TemplateError, naming
+from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, encoder_of, load_encoder
+from iriskit.errors import ImageError, IrisError, IrisWarning, TemplateError, naming
 from iriskit.files import read_file, starts_with
 from iriskit.images import ImageLike, read_image
 from iriskit.impostors import DEFAULT_FMR, check_rate
@@ -18,10 +21,12 @@ from iriskit.normalization import unwrap
 from iriskit.raster import source_name
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.segmentation.result import Segmentation
-from iriskit.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Scheme, Template
+from iriskit.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
 
-# An image, or a template as an object, its bytes or its file.
-Eye: TypeAlias = ImageLike | Template
+# An image, or a template as an object, its bytes or its file. A mapping is a template that open-iris serialised.
+Eye: TypeAlias = ImageLike | Template | Mapping[str, Any]
+TEMPLATE_SUFFIXES = frozenset({SUFFIX, ".json"})
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
 
 def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
@@ -41,13 +46,16 @@ def encode(
     """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
     code, pixels = load_encoder(encoder, device), read_image(image)
     with naming(source_name(image)):
+        code.require_images()
         return code(unwrap(pixels, locate(pixels, segmenter, device)))
 
 
-def locate(pixels: Pixels, segmenter: SegmenterName | Segmentation, device: str = "cpu") -> Segmentation:
+def locate(
+    pixels: Pixels, segmenter: SegmenterName | Segmentation, device: str = "cpu", whole_eye: bool = False
+) -> Segmentation:
     """Return a ready segmentation if it fits the image, or else segment as much as encoding needs."""
     if not isinstance(segmenter, Segmentation):
-        return load_segmenter(segmenter, device)(pixels, whole_eye=False)
+        return load_segmenter(segmenter, device)(pixels, whole_eye=whole_eye)
     if segmenter.shape != pixels.shape:
         raise ImageError("the segmentation is of an image of another size")
     return segmenter
@@ -108,12 +116,12 @@ def as_templates(
     device: str = "cpu",
 ) -> list[Template]:
     """Encode the images among `eyes` to suit the templates among them. A named encoder's calibration applies to all."""
-    loaded = [stored_template(eye) or eye for eye in eyes]
+    loaded: list[Any] = [stored_template(eye) or eye for eye in eyes]
     templates = [eye for eye in loaded if isinstance(eye, Template)]
     if encoder is None and len(templates) == len(eyes):
         return templates
     if encoder is None and templates:
-        encoder = _shipped_encoder(templates[0].scheme, device)
+        encoder = encoder_of(templates[0].scheme, device)
     code = load_encoder(encoder or DEFAULT_ENCODER, device)
     for template in templates:
         code.scheme.require_same(template.scheme)
@@ -125,23 +133,25 @@ def as_templates(
     ]
 
 
+def as_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName = DEFAULT_SEGMENTER) -> Template:
+    """Return an image or template as a template of `encoder`, under its calibration."""
+    return as_templates([eye], encoder, segmenter)[0]
+
+
 def stored_template(eye: Eye) -> Template | None:
-    """Return the template that `eye` is or holds, or None for anything else."""
+    """Return the template that `eye` is or holds, ours or open-iris's, or None for anything else."""
     if isinstance(eye, Template):
         return eye
-    if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
-        return Template.from_bytes(eye)
-    if isinstance(eye, str | os.PathLike) and (os.fspath(eye).endswith(SUFFIX) or starts_with(eye, MAGIC)):
-        with naming(eye):
-            return Template.from_bytes(read_file(eye, MAX_TEMPLATE_BYTES, TemplateError))
+    with naming(source_name(eye, "template")):
+        if isinstance(eye, Mapping):
+            return open_iris.read_template(eye)
+        if isinstance(eye, str | os.PathLike) and (
+            Path(eye).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(eye, MAGIC)
+        ):
+            data = read_file(eye, MAX_TEMPLATE_BYTES, TemplateError)
+            return open_iris.read_template(data) if _JSON.match(data) else Template.from_bytes(data)
+        if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
+            return Template.from_bytes(eye)
+        if isinstance(eye, bytes) and _JSON.match(eye):
+            return open_iris.read_template(eye)
     return None
-
-
-def _shipped_encoder(scheme: Scheme, device: str) -> Encoder:
-    """Return the shipped encoder behind a template, under the template's own calibration."""
-    if (
-        scheme.kind in SHIPPED_ENCODERS
-        and (shipped := load_encoder(scheme.kind, device)).scheme.identity == scheme.identity
-    ):
-        return shipped if shipped.scheme == scheme else shipped.with_impostors(scheme.impostors)
-    raise EncoderMismatchError(f"the template's encoder ({scheme}) is not a shipped one; name its file as the encoder")

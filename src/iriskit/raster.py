@@ -9,6 +9,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from iriskit.arrays import Array, Pixels
 from iriskit.errors import ImageError
+from iriskit.files import NamedBytes
 
 MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
@@ -36,6 +37,8 @@ def saved(pixels: Array, format: str, **options: object) -> bytes:
 
 def source_name(source: object, otherwise: str = "image") -> str:
     """Return what to call an input in an error message."""
+    if isinstance(source, NamedBytes):
+        return source.name
     return os.fspath(source) if isinstance(source, str | os.PathLike) else otherwise
 
 

@@ -4,7 +4,7 @@ import gc
 import sys
 import warnings
 
-from iriskit.cli import compression, demo, evaluate, images, quality, train
+from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
 
@@ -18,10 +18,14 @@ for verb in (
     quality.quality,
     compression.compress,
     compression.decompress,
+    people.enroll,
+    people.verify,
+    people.identify,
     train.calibrate,
     demo.synth,
 ):
     app.command()(verb)
+app.add_typer(gallery.app, name="gallery")
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 
@@ -33,7 +37,8 @@ def main() -> None:
     try:
         app(prog_name="iriskit")
     except IrisError as error:
-        complain(error)
+        for line in error.args:
+            complain(line)
         sys.exit(EXIT_ERROR)
     except Exception:
         # Python would exit 1, which a calling program reads as "no match".

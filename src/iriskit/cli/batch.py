@@ -1,6 +1,6 @@
 """Running a verb over many files: on all cores, past bad files, and without overwriting results."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -24,14 +24,14 @@ class Input:
         return folder / f"{self.stem}{suffix}"
 
 
-def find_inputs(paths: Sequence[Path], skip: Path | None = None) -> list[Input]:
+def find_inputs(paths: Sequence[Path], skip: Path | None = None, suffixes: Collection[str] = SUFFIXES) -> list[Input]:
     """Expand folders, less the output folder `skip` if it lies inside one. Outputs mirror the layout."""
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.is_dir():
             found.setdefault(path, Path(path.name))
             continue
-        files = find_images(path)
+        files = find_images(path, suffixes)
         if skip and path.resolve() in skip.resolve().parents:
             files = [file for file in files if skip.resolve() not in file.resolve().parents]
         if not files:
@@ -66,10 +66,11 @@ def attempt_all(
 ) -> list[Record]:
     """Return a record for each input: its `path`, with either the work's fields or an `error`."""
     results = map_batch(keeping_errors(work), inputs, workers=workers, progress=title)
-    return [
-        {"path": item.path, **({"error": str(result)} if isinstance(result, IrisError) else result)}
-        for item, result in zip(inputs, results, strict=True)
-    ]
+    return [record_of(item.path, result) for item, result in zip(inputs, results, strict=True)]
+
+
+def record_of(path: Path, result: Record | IrisError) -> Record:
+    return {"path": path, **({"error": str(result)} if isinstance(result, IrisError) else result)}
 
 
 def finish(records: Sequence[Record], as_json: bool, line: str | None) -> None:

@@ -28,6 +28,10 @@ PredictorName = Annotated[str, typer.Option(help="compact, or a file from 'train
 Weights = Annotated[
     Path | None, typer.Option(help="For dsslic and cpdic: a file from 'train codec', or a folder of them.")
 ]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
+GalleryName = Annotated[
+    str, typer.Option("--gallery", "-g", envvar="IRISKIT_GALLERY", help="A gallery's file, or a postgresql:// URL.")
+]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
 Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]

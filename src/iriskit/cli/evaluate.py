@@ -23,6 +23,7 @@ from iriskit.cli.common import (
     print_table,
     printable,
 )
+from iriskit.errors import DataSetError, ImageError, IrisError
 
 
 class _RecognitionByDefault(TyperGroup):
@@ -47,7 +48,6 @@ def recognition(
 ) -> None:
     """Match every image against every other, and give the error rates. Several data sets are pooled."""
     from iriskit.datasets import load_captures
-    from iriskit.errors import DataSetError, ImageError
     from iriskit.evaluation.recognition import MANIFEST_MASKS, evaluate_recognition
     from iriskit.files import write_file
 
@@ -61,10 +61,39 @@ def recognition(
         from iriskit.evaluation.recognition_report import recognition_report
 
         write_file(report, recognition_report(result, segmenter), private=True)
-    for failure in result.failures:
+    _list_failures(result.failures)
+
+
+@app.command()
+def identification(
+    data: DataSets,
+    report: Report = None,
+    encoder: EncoderName = "learned",
+    segmenter: SegmenterName = "compact",
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Enrol each eye's first image and search with the rest: ranks, and misses against false positives."""
+    from iriskit.datasets import load_captures
+    from iriskit.evaluation.identification import evaluate_identification, identification_report
+    from iriskit.files import write_file
+
+    result = evaluate_identification(load_captures(*data), encoder, segmenter=segmenter, device=device, workers=workers)
+    if as_json:
+        print_json(result.summary())
+    else:
+        print_table(result.table())
+    if report:
+        write_file(report, identification_report(result))
+    _list_failures(result.failures)
+
+
+def _list_failures(failures: list[IrisError]) -> None:
+    for failure in failures:
         complain(failure)
     # An eye that cannot be encoded is a result; a file that cannot be read is an error.
-    if any(isinstance(failure, ImageError | DataSetError) for failure in result.failures):
+    if any(isinstance(failure, ImageError | DataSetError) for failure in failures):
         raise typer.Exit(EXIT_ERROR)
 
 

@@ -1,6 +1,8 @@
 """The verbs that work on eye images: `segment`, `encode`, `compare` and `fuse`."""
 
+from contextlib import closing
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,6 +17,7 @@ from iriskit.cli.common import (
     FalseMatchRate,
     Images,
     MatchingEncoder,
+    Scheduler,
     SegmenterName,
     Workers,
     complain,
@@ -69,11 +72,14 @@ def encode(
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Write each image's template."""
-    from iriskit.cli.batch import attempt_all, find_inputs, finish, output_files
+    from iriskit.cli.batch import find_inputs, finish, output_files, record_of
     from iriskit.files import write_file
+    from iriskit.parallel import keeping_errors
+    from iriskit.pools import open_pool, stream
     from iriskit.segmentation import load_segmenter
     from iriskit.template import SUFFIX
 
@@ -81,12 +87,19 @@ def encode(
     load_segmenter(segmenter, device)  # fail now, not once for every image
     targets = output_files(inputs, out, SUFFIX)
 
-    def work(item: "Input") -> "Record":
-        template = iriskit.encode(item.path, code, segmenter=segmenter, device=device)
+    @keeping_errors
+    def save(done: "tuple[Input, iriskit.Template | iriskit.IrisError]") -> "Record":
+        item, template = done
+        if isinstance(template, iriskit.IrisError):
+            raise template
         write_file(targets[item], template.to_bytes(), private=True)
         return {"template": targets[item], "encoder": template.encoder}
 
-    finish(attempt_all(work, inputs, workers, "Encoding"), as_json, "{path} -> {template}")
+    work = partial(iriskit.encode, encoder=code, segmenter=segmenter, device=device)
+    with closing(open_pool(scheduler, workers)) as pool:
+        templates = stream(pool, work, [item.path for item in inputs], "Encoding")
+        records = [record_of(done[0].path, save(done)) for done in zip(inputs, templates, strict=True)]
+    finish(records, as_json, "{path} -> {template}")
 
 
 def compare(

@@ -43,7 +43,7 @@ def compress(
     """Return the best file of at most `max_bytes` (2,000 by default) or `bpp` bits per pixel, headers included.
 
     `iris` keeps only what identifies the eye. The other codecs keep the whole frame. `dsslic` and `cpdic`
-    need `weights`: a file from `iriskit train codec`, or a folder of them.
+    take other `weights` than the shipped ones: a file from `iriskit train codec`, or a folder of them.
     """
     check_options(codec, max_bytes, bpp, weights)
     pixels = read_image(image)

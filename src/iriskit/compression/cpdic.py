@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from iriskit.arrays import Array, Pixels
-from iriskit.compression.budget import best_that_fits
 from iriskit.compression.container import Container
 from iriskit.compression.weights import (
     Weights,
@@ -30,8 +29,8 @@ FIXED_POINT = 256  # the value of 1 in the context model's weights and activatio
 # The neighbours that come earlier by channel, row and column, and last the symbol's own place.
 TAPS = list(itertools.product((-1, 0, 1), repeat=3))[:14]
 _ODDS_STEP = 8  # in fixed point, between entries of the table of exponentials
-# The published codec has no rate control. To keep a ceiling, the importance map is scaled down by sixteenths.
-_TRIMS = range(16, -1, -1)
+# The published codec has no rate control. To keep a ceiling, the importance map is scaled down, by at least this.
+_TRIM_MARGIN = 0.03
 
 
 def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None) -> bytes:
@@ -40,10 +39,10 @@ def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None)
     model = min(models, key=lambda each: abs(float(each.tables["bpp"]) - rate))
     importance, *latents = model.analysis(padded(to_unit(pixels)))[0]
 
-    def file(trim: int) -> bytes:
+    def file(trim: float) -> bytes:
         import constriction
 
-        kept = np.array(latents) * np.clip(importance * trim / 16 - np.arange(CHANNELS)[:, None, None], 0, 1)
+        kept = np.array(latents) * np.clip(importance * trim - np.arange(CHANNELS)[:, None, None], 0, 1)
         symbols = np.abs(kept[..., None] - model.tables["centres"]).argmin(axis=-1).astype(np.int32)
         coder = constriction.stream.queue.RangeEncoder()
 
@@ -56,8 +55,11 @@ def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None)
             "cpdic", model.identity, pixels.shape, coder.get_compressed().astype("<u4").tobytes()
         ).to_bytes()
 
-    whole = file(_TRIMS[0])
-    return whole if len(whole) <= max_bytes else best_that_fits(file, _TRIMS[1:], max_bytes)
+    # A try takes long, and size is nearly proportional to the trim, so aim rather than bisect.
+    trim = 1.0
+    while len(data := file(trim)) > max_bytes and trim:
+        trim = max(trim * max_bytes / len(data) - _TRIM_MARGIN, 0)
+    return data
 
 
 def decompress(container: Container, weights: WeightsPath | None = None) -> Pixels:

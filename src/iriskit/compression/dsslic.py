@@ -25,6 +25,7 @@ from iriskit.compression.weights import (
 from iriskit.errors import CodecError
 
 LEVELS = 16  # of the small image
+_FRACTIONS = 4  # scaling the residual reaches between HEVC's steps, so that a file fills its budget
 # The lengths of the two lossless layers, and the least and most of the residual.
 _LAYERS = struct.Struct("<IIhh")
 
@@ -39,16 +40,18 @@ def compress(pixels: Pixels, max_bytes: int, iris: Mask, weights: WeightsPath | 
         bytes(_jpeg_xl().jpegxl_encode(layer, lossless=True, effort=9)) for layer in (iris.astype(np.uint8), small)
     ]
     residual = pixels.astype(np.int16) - _estimate(model, small, iris)
-    least, most = int(residual.min()), int(residual.max())
-    scaled = np.rint((residual - least) * (255 / max(most - least, 1))).astype(np.uint8)
-    base = _LAYERS.pack(*map(len, layers), least, most) + b"".join(layers)
+    least, span = int(residual.min()), max(int(np.ptp(residual)), 1)
 
-    def file(step: int) -> bytes:
+    def file(setting: int) -> bytes:
+        step, fraction = divmod(setting, _FRACTIONS)
+        widened = round(span * 2 ** (fraction / _FRACTIONS / 6))  # HEVC's quantiser doubles every six steps
+        scaled = np.rint((residual - least) * (255 / widened)).astype(np.uint8)
         # Past HEVC's coarsest step, the residual is left out.
         last_layer = hevc.intra_frame(scaled, step) if step in hevc.STEPS else b""
-        return Container("dsslic", model.identity, pixels.shape, base + last_layer).to_bytes()
+        payload = _LAYERS.pack(*map(len, layers), least, least + widened) + b"".join([*layers, last_layer])
+        return Container("dsslic", model.identity, pixels.shape, payload).to_bytes()
 
-    return best_that_fits(file, range(len(hevc.STEPS) + 1), max_bytes)
+    return best_that_fits(file, range(_FRACTIONS * len(hevc.STEPS) + 1), max_bytes)
 
 
 def decompress(container: Container, weights: WeightsPath | None = None, preview: bool = False) -> Pixels:

@@ -13,7 +13,7 @@ from iriskit.arrays import Array, Pixels
 from iriskit.compression.container import Container
 from iriskit.errors import CodecError, ModelError, naming
 from iriskit.files import read_file
-from iriskit.runtime import MAX_MODEL_BYTES, Network
+from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network
 
 WeightsPath = str | os.PathLike[str]
 # The networks work on the whole frame at once, at several hundred bytes a pixel.
@@ -42,12 +42,8 @@ class Weights:
 
 
 def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:
-    """Return the weights in a file, or in a folder's files whose names begin with the codec's."""
-    if path is None:
-        raise CodecError(
-            f"{codec} needs weights, and none are shipped; make them with 'iriskit train codec' and name them"
-        )
-    source = Path(path).absolute()
+    """Return the weights in a file, or in a folder's files whose names begin with the codec's, or those shipped."""
+    source = Path(path or SHIPPED_MODELS / "codecs").absolute()
     paths = sorted(source.glob(f"{codec}*.npz")) if source.is_dir() else [source]
     if not paths or not paths[0].is_file():
         raise ModelError(f"{path}: no {codec} weights are there")

@@ -5,12 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
+from iriskit import open_iris
 from iriskit.encoding.encoder import Encoder
-from iriskit.errors import ModelError, naming
+from iriskit.errors import EncoderMismatchError, ModelError, naming
 from iriskit.files import read_file
 from iriskit.runtime import SHIPPED_MODELS, check_device
+from iriskit.template import Scheme
 
-__all__ = ["DEFAULT_ENCODER", "SHIPPED_ENCODERS", "Encoder", "EncoderName", "load_encoder"]
+__all__ = ["DEFAULT_ENCODER", "SHIPPED_ENCODERS", "Encoder", "EncoderName", "encoder_of", "load_encoder"]
 
 EncoderName: TypeAlias = str | os.PathLike[str] | Encoder
 SHIPPED_ENCODERS = ("learned", "gabor", "ordinal")
@@ -23,10 +25,25 @@ def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> En
     check_device(device)
     if isinstance(name, Encoder):
         return name
+    if name == open_iris.KIND:
+        return encoder_of(open_iris.scheme_of())
     path = SHIPPED_MODELS / "encoders" / f"{name}.json" if name in SHIPPED_ENCODERS else Path(name).absolute()
     if not path.is_file():
         raise ModelError(f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, or an encoder file")
     return _load(path, device, path.stat().st_mtime_ns)
+
+
+def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
+    """Return the shipped encoder behind a template, under the template's own calibration."""
+    if scheme.kind == open_iris.KIND:
+        known = Encoder(scheme.kind, {"version": open_iris.version_of(scheme)}, scheme.typical_bits)
+    else:
+        known = load_encoder(scheme.kind if scheme.kind in SHIPPED_ENCODERS else DEFAULT_ENCODER, device)
+    if known.scheme.identity != scheme.identity:
+        raise EncoderMismatchError(
+            f"the template's encoder ({scheme}) is not a shipped one; name its file as the encoder"
+        )
+    return known if known.scheme == scheme else known.with_impostors(scheme.impostors)
 
 
 @lru_cache(maxsize=8)

@@ -6,10 +6,12 @@ import math
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
+from functools import lru_cache
 from typing import Any, Protocol, Self
 
 import numpy as np
 
+from iriskit import open_iris
 from iriskit.arrays import Mask
 from iriskit.encoding.gabor import Gabor
 from iriskit.encoding.learned import Learned
@@ -38,7 +40,12 @@ class Extractor(Protocol):
         """Return bits and mask, with a row for each of `row_weights`."""
 
 
-_EXTRACTORS: dict[str, Callable[..., Extractor]] = {"gabor": Gabor, "ordinal": Ordinal, "learned": Learned}
+_EXTRACTORS: dict[str, Callable[..., Extractor]] = {
+    "gabor": Gabor,
+    "ordinal": Ordinal,
+    "learned": Learned,
+    open_iris.KIND: open_iris.NoExtractor,
+}
 
 
 class Encoder:
@@ -58,14 +65,25 @@ class Encoder:
         device: str = "cpu",
     ) -> None:
         self.parameters, self.notes, self.training_state = parameters, notes or {}, training_state
+        self._device = device
         self._extract = _EXTRACTORS[kind](**parameters, **({"device": device} if kind == "learned" else {}))
         recipe = json.dumps([kind, parameters, typical_bits, NORMALIZATION], sort_keys=True)
         identity = hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        if kind == open_iris.KIND:
+            identity = open_iris.scheme_of(**parameters).identity
         self.scheme = Scheme(kind, identity, self._extract.columns, self._extract.row_weights, typical_bits, impostors)
 
     def __call__(self, strip: Strip) -> Template:
         require_texture(strip)
         return Template.from_bits(self.scheme, *self._extract(strip))
+
+    def require_images(self) -> None:
+        if self.scheme.kind == open_iris.KIND:
+            open_iris.refuse_image()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to a cluster's workers as data."""
+        return encoder_in, (self.to_bytes(trainable=False), self._device)
 
     def with_impostors(self, impostors: ImpostorModel) -> "Encoder":
         """Return the same encoder under another calibration. Their templates compare with each other."""
@@ -73,20 +91,19 @@ class Encoder:
         recalibrated.scheme = replace(self.scheme, impostors=impostors)
         return recalibrated
 
-    def to_bytes(self) -> bytes:
-        scheme = self.scheme
+    def to_bytes(self, *, trainable: bool = True) -> bytes:
+        """Return the encoder's file. Leaving out what makes it `trainable` halves a learned one."""
         fields = {
             "format": FORMAT,
-            "kind": scheme.kind,
+            "kind": self.scheme.kind,
             "notes": self.notes,
-            "impostors": asdict(scheme.impostors),
-        }
-        fields |= {
-            "identity": scheme.identity,
-            "typical_bits": scheme.typical_bits,
+            "impostors": asdict(self.scheme.impostors),
+            "identity": self.scheme.identity,
+            "typical_bits": self.scheme.typical_bits,
             "parameters": self.parameters,
+            "training_state": self.training_state if trainable else "",
         }
-        return (json.dumps(fields | {"training_state": self.training_state}, indent=1) + "\n").encode()
+        return (json.dumps(fields, indent=1) + "\n").encode()
 
     @classmethod
     def from_bytes(cls, data: bytes, device: str = "cpu") -> Self:
@@ -111,6 +128,12 @@ class Encoder:
                 "not an intact encoder file; 'iriskit train' and 'iriskit calibrate' write them"
             ) from cause
         return encoder
+
+
+@lru_cache(maxsize=4)
+def encoder_in(data: bytes, device: str = "cpu") -> Encoder:
+    """Return the encoder that a gallery or a task carries. Each is built once."""
+    return Encoder.from_bytes(data, device)
 
 
 def texture(strip: Strip) -> tuple[float, float]:

@@ -119,11 +119,8 @@ def evaluate_compression(
     weights: WeightsPath | None = None,
     workers: int | None = None,
 ) -> CompressionStudy:
-    """Compress every image at 512x256, resize it back, and match with the Gabor code. A refusal counts as a miss.
-
-    By default every codec is studied; the learned ones only if a folder of `weights` is given.
-    """
-    codecs = codecs or [codec for codec in SUFFIXES if weights or codec not in LEARNED]
+    """Compress every image at 512x256, resize it back, and match with the Gabor code. A refusal counts as a miss."""
+    codecs = codecs or list(SUFFIXES)
     for codec in codecs:
         for rate in rates:
             check_options(codec, None, rate, weights if codec in LEARNED else None)

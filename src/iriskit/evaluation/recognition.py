@@ -17,7 +17,7 @@ from iriskit.impostors import DEFAULT_FMR
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, beyond_chance, fit_impostor_model
 from iriskit.normalization import unwrap
 from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pipeline import locate
+from iriskit.pipeline import as_template, locate, stored_template
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.segmentation.result import Segmentation
@@ -99,7 +99,7 @@ def encode_captures(
     device: str = "cpu",
     workers: int | None = None,
 ) -> list[Template | IrisError]:
-    """Encode on all cores. `segmenter` may be `MANIFEST_MASKS`."""
+    """Encode on all cores. `segmenter` may be `MANIFEST_MASKS`. A capture may be a ready template."""
     code = load_encoder(encoder, device)
     if segmenter != MANIFEST_MASKS:
         load_segmenter(segmenter, device)  # fail now, not once for every image
@@ -107,6 +107,9 @@ def encode_captures(
         raise DataSetError(f"{bare[0]} has no mask, so the manifest's masks cannot replace the segmenter")
 
     def encode(capture: Capture) -> Template:
+        if template := stored_template(capture.path):
+            with naming(capture.path):
+                return as_template(template, code)
         image = read_image(capture.path)
         with naming(capture.path):
             return code(unwrap(image, segment_capture(capture, image, segmenter, device)))

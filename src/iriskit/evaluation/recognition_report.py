@@ -12,6 +12,7 @@ from iriskit.evaluation.pairs import PairList, Pairs
 from iriskit.evaluation.recognition import Recognition, segment_capture
 from iriskit.images import read_image
 from iriskit.pictures import overlay, thumbnail
+from iriskit.pipeline import stored_template
 from iriskit.segmentation import SegmenterName
 
 _WORST = 6
@@ -65,4 +66,5 @@ def _pair_pictures(result: Recognition, listed: PairList, positions: Array, segm
     for position in positions:
         both = result.captures[listed.first[position]], result.captures[listed.second[position]]
         names = " and ".join(f"{capture.path.name} ({capture.subject}, {capture.eye})" for capture in both)
-        yield report.pictures(map(picture, both), f"{listed.distance[position]:.3f}: {names}")
+        images = (picture(capture) for capture in both if not stored_template(capture.path))
+        yield report.pictures(images, f"{listed.distance[position]:.3f}: {names}")

@@ -10,8 +10,8 @@ from numba import njit
 
 from iriskit.arrays import Array
 from iriskit.matching.popcount import GROUP, ROW_BITS, count_columns
+from iriskit.matching.scores import BLOCK
 
-BLOCK = ROW_BITS // 2
 _WORDS = BLOCK // 64
 _kernel = njit(nogil=True, cache=True, error_model="numpy")
 
@@ -57,22 +57,20 @@ def slice_codes(codes: Array, blocks: Array) -> None:
 
 
 @_kernel  # type: ignore[untyped-decorator]
-def search(probe: Array, weights: Array, shifts: Array, blocks: Array, out: Array) -> None:
-    """Match one packed probe against all blocks, keeping each reference's most significant shift.
+def search(zeros: Array, ones: Array, shifts: Array, blocks: Array, chosen: Array, out: Array) -> None:
+    """Match one probe's `probe_rows` against the `chosen` blocks, keeping each reference's most significant shift.
 
     Significance is (agreeing - differing) / sqrt(overlap), and the earlier shift wins a tie. `out` is float32,
     and gets four rows: that significance, the overlap, the differing bits and the shift.
     """
-    columns = (blocks.shape[1] - 1) // len(weights)
-    zeros, ones = _rows(probe, weights, shifts, columns, 0), _rows(probe, weights, shifts, columns, 1)
     at_zeros, at_ones = np.empty(ROW_BITS, np.uint16), np.empty(ROW_BITS, np.uint16)
     piece = blocks.shape[1] // (2 * len(shifts)) + 1
-    for b in range(len(blocks)):
-        part = slice(b * BLOCK, (b + 1) * BLOCK)
+    for n, b in enumerate(chosen):
+        part = slice(n * BLOCK, (n + 1) * BLOCK)
         best, overlaps, differences, turns = out[0][part], out[1][part], out[2][part], out[3][part]
         for s in range(len(shifts)):
             # The scattered reads of a block defeat the hardware's prefetcher, so fetch the next one ourselves.
-            upcoming = blocks[min(b + 1, len(blocks) - 1)][2 * s * piece :]
+            upcoming = blocks[chosen[min(n + 1, len(chosen) - 1)]][2 * s * piece :]
             count_columns(blocks[b], zeros[s], at_zeros, upcoming[:piece])
             count_columns(blocks[b], ones[s], at_ones, upcoming[piece : 2 * piece])
             for i in range(len(best)):
@@ -80,16 +78,26 @@ def search(probe: Array, weights: Array, shifts: Array, blocks: Array, out: Arra
                 differing = np.float32(at_zeros[i]) + np.float32(at_ones[BLOCK + i]) - np.float32(at_ones[i])
                 significance = (overlap - differing - differing) / np.sqrt(max(overlap, np.float32(1)))
                 if s == 0 or significance > best[i]:
-                    best[i], overlaps[i], differences[i], turns[i] = (
-                        significance,
-                        overlap,
-                        differing,
-                        shifts[s],
-                    )
+                    best[i], overlaps[i], differences[i], turns[i] = significance, overlap, differing, shifts[s]
 
 
 @_kernel  # type: ignore[untyped-decorator]
-def _rows(probe: Array, weights: Array, shifts: Array, columns: int, value: int) -> Array:
+def best_votes(highs: Array, lows: Array, blocks: Array, out: Array) -> None:
+    """Give each of a block's 512 columns its bits in the rows `highs` less those in `lows`, for the best such pair."""
+    at_highs, at_lows = np.empty(ROW_BITS, np.uint16), np.empty(ROW_BITS, np.uint16)
+    piece = blocks.shape[1] // (2 * len(highs)) + 1
+    for b in range(len(blocks)):
+        best = out[b]
+        for s in range(len(highs)):
+            upcoming = blocks[min(b + 1, len(blocks) - 1)][2 * s * piece :]
+            count_columns(blocks[b], highs[s], at_highs, upcoming[:piece])
+            count_columns(blocks[b], lows[s], at_lows, upcoming[piece : 2 * piece])
+            for i in range(ROW_BITS):
+                best[i] = max(best[i], np.int16(at_highs[i] - at_lows[i]))
+
+
+@_kernel  # type: ignore[untyped-decorator]
+def probe_rows(probe: Array, weights: Array, shifts: Array, columns: int, value: int) -> Array:
     """List, for each shift, the places that the probe's trusted bits of one value land on."""
     places = len(weights) * columns
     found, count = np.empty((2, columns * np.int64(weights.sum()) + 1), np.int32), 0

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from iriskit import open_iris
 from iriskit.arrays import Array
 from iriskit.errors import TemplateError
 from iriskit.impostors import DEFAULT_FMR, check_rate
@@ -14,7 +15,8 @@ from iriskit.parallel import core_count, map_batch
 from iriskit.template import Scheme, Template
 
 MAX_ROTATION = 20  # degrees either way
-_SHARD = 2048  # references; fewer are not worth another thread
+BLOCK = 256  # references that the kernel takes at once
+_LEAST_SHARE = 8  # blocks; fewer are not worth another thread
 
 
 @dataclass(frozen=True)
@@ -45,49 +47,76 @@ class Scores(NamedTuple):
     shift: Array
 
 
-class TemplateIndex:
+class Probe:
+    """A template as the kernel takes it, worked out once for any number of references."""
+
+    def __init__(self, template: Template, shifts: Array | None = None) -> None:
+        from iriskit.matching import kernel
+
+        scheme = template.scheme
+        self.shifts = search_shifts(scheme) if shifts is None else shifts
+        self.worth = np.array([template.redundancy], np.float32) ** -0.25
+        code, weights = (np.frombuffer(data, np.uint8) for data in (template.packed, scheme.row_weights))
+        self.rows = [kernel.probe_rows(code, weights, self.shifts, scheme.columns, value) for value in (0, 1)]
+
+
+class SlicedCodes:
+    """Room for `count` references in the kernel's blocks. A place that is never filled matches nothing."""
+
+    def __init__(self, scheme: Scheme, count: int) -> None:
+        from iriskit.matching import kernel
+
+        self.scheme, self._count = scheme, count
+        self.blocks = kernel.empty_blocks(count, scheme.shape[0] * scheme.columns)
+        self._worth = np.zeros((len(self.blocks), BLOCK), np.float32)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def fill(self, block: int, codes: Array, redundancy: Array) -> None:
+        """Lay out one block from rows of `Template.packed`, as uint64."""
+        from iriskit.matching import kernel
+
+        kernel.slice_codes(codes, self.blocks[block:])
+        self._worth[block, : len(codes)] = redundancy ** np.float32(-0.25)
+
+    def block_scores(self, probe: Probe, chosen: Array) -> Scores:
+        """Score the references in some blocks, given in rising order, on this thread."""
+        from iriskit.matching import kernel
+
+        unused = max((chosen[-1] + 1) * BLOCK - len(self), 0)
+        out = np.empty((4, len(chosen) * BLOCK - unused), np.float32)
+        kernel.search(*probe.rows, probe.shifts, self.blocks, chosen, out)
+        # The product comes first so that swapping probe and reference cannot change the rounding.
+        worth = self._worth[chosen].ravel()[: out.shape[1]] * probe.worth
+        distance = 0.5 - out[0] * worth * (0.5 / self.scheme.typical_bits**0.5)
+        return Scores(distance.clip(0, 1), *out[1:])
+
+
+class TemplateIndex(SlicedCodes):
     """Templates laid out for the kernel. Build one to search the same references many times."""
 
     def __init__(self, templates: Iterable[Template]) -> None:
-        from iriskit.matching import kernel
-
         templates = list(templates)
-        self.scheme = common_scheme(templates)
-        self._worth = np.array([template.redundancy for template in templates], np.float32) ** -0.25
-        self._blocks = kernel.empty_blocks(len(templates), self.scheme.shape[0] * self.scheme.columns)
+        super().__init__(common_scheme(templates), len(templates))
 
-        def fill(part: slice) -> None:
-            for start in range(part.start, part.stop, kernel.BLOCK):
-                codes = [template.packed for template in templates[start : start + kernel.BLOCK]]
-                words = np.frombuffer(b"".join(codes), np.uint64).reshape(len(codes), -1)
-                kernel.slice_codes(words, self._blocks[start // kernel.BLOCK :])
+        def fill(blocks: Array) -> None:
+            for block in blocks:
+                part = templates[block * BLOCK : (block + 1) * BLOCK]
+                codes = np.frombuffer(b"".join([template.packed for template in part]), np.uint64)
+                self.fill(block, codes.reshape(len(part), -1), np.array([t.redundancy for t in part], np.float32))
 
-        map_batch(fill, self._shards())
-
-    def __len__(self) -> int:
-        return len(self._worth)
+        map_batch(fill, self._shares())
 
     def scores(self, probe: Template) -> Scores:
-        from iriskit.matching import kernel
-
         self.scheme.require_same(probe.scheme)
-        code, weights = (np.frombuffer(data, np.uint8) for data in (probe.packed, self.scheme.row_weights))
+        parts = map_batch(partial(self.block_scores, Probe(probe)), self._shares())
+        return parts[0] if len(parts) == 1 else Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
-        def search(part: slice) -> Array:
-            out = np.empty((4, part.stop - part.start), np.float32)
-            blocks = self._blocks[part.start // kernel.BLOCK : -(-part.stop // kernel.BLOCK)]
-            kernel.search(code, weights, search_shifts(self.scheme.columns), blocks, out)
-            return out
-
-        significance, *counts = np.hstack(map_batch(search, self._shards()))
-        # The product comes first so that swapping probe and reference cannot change the rounding.
-        worth = self._worth * np.array([probe.redundancy], np.float32) ** -0.25
-        distance = 0.5 - significance * worth * (0.5 / self.scheme.typical_bits**0.5)
-        return Scores(distance.clip(0, 1), *counts)
-
-    def _shards(self) -> list[slice]:
-        size = _SHARD * -(-len(self) // (_SHARD * 4 * core_count()))
-        return [slice(start, min(start + size, len(self))) for start in range(0, len(self), size)]
+    def _shares(self) -> list[Array]:
+        count = len(self.blocks)
+        size = max(_LEAST_SHARE, -(-count // (4 * core_count())))
+        return [np.arange(start, min(start + size, count)) for start in range(0, count, size)]
 
 
 def distances(
@@ -107,22 +136,21 @@ def distances(
 def compare_templates(a: Template, b: Template, fmr: float = DEFAULT_FMR) -> Comparison:
     check_rate(fmr)
     a.scheme.require_same(b.scheme)
-    distance, overlap, differing, shift = (float(values[0]) for values in TemplateIndex([b]).scores(a))
+    index = TemplateIndex([b])
+    distance, overlap, differing, shift = (float(values[0]) for values in index.scores(a))
+    raw = differing / overlap if overlap else 0.5
+    if a.scheme.kind == open_iris.KIND:  # its users know the least fraction at any shift
+        each = (index.block_scores(Probe(a, one), np.arange(1)) for one in search_shifts(a.scheme)[:, None])
+        raw = min((float(at.differing[0]) / float(at.overlap[0]) for at in each if at.overlap[0]), default=1.0)
     # One encoder can have several calibrations; the stricter one decides.
     chance = max(template.scheme.impostors.fmr(distance) for template in (a, b)) if overlap else 1.0
-    return Comparison(
-        chance <= fmr,
-        chance,
-        distance,
-        differing / overlap if overlap else 0.5,
-        shift * 360 / a.scheme.columns,
-    )
+    return Comparison(chance <= fmr, chance, distance, raw, shift * 360 / a.scheme.columns)
 
 
 @cache
-def search_shifts(columns: int) -> Array:
+def search_shifts(scheme: Scheme) -> Array:
     """Return the column shifts that are searched, smallest first."""
-    reach = round(MAX_ROTATION * columns / 360)
+    reach = open_iris.REACH if scheme.kind == open_iris.KIND else round(MAX_ROTATION * scheme.columns / 360)
     return np.array(sorted(range(-reach, reach + 1), key=abs), np.int32)
 
 

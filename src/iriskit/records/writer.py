@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from iriskit.compression.ordinary import jpeg2000
 from iriskit.errors import RecordError, naming
 from iriskit.images import ImageLike, read_image
+from iriskit.pipeline import locate
 from iriskit.quality.assessment import assess
 from iriskit.raster import MAX_FILE_BYTES, saved, source_name
 from iriskit.records import layout
 from iriskit.records.kinds import stored_pixels, window_for
-from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.segmentation.result import Segmentation
 
 _RECORD_OVERHEAD = layout.PREFIX.size + layout.HEADER_2011.size
 _IMAGE_OVERHEAD = layout.CAPTURE_2011.size + layout.QUALITY_2011.size + layout.IMAGE_2011.size
@@ -23,7 +25,7 @@ def write_record(
     kind: str = "cropped",
     codec: str = "jpeg2000",
     max_bytes: int | None = None,
-    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
 ) -> bytes:
     """Return an ISO/IEC 19794-6:2011 record of one image, or of {"left": image, "right": image}.
 
@@ -52,11 +54,17 @@ def write_record(
 
 
 def _representation(
-    number: int, eye: str | None, image: ImageLike, kind: str, codec: str, budget: int | None, segmenter: SegmenterName
+    number: int,
+    eye: str | None,
+    image: ImageLike,
+    kind: str,
+    codec: str,
+    budget: int | None,
+    segmenter: SegmenterName | Segmentation,
 ) -> bytes:
-    source, segment = read_image(image), load_segmenter(segmenter)
+    source = read_image(image)
     with naming(source_name(image)):
-        found = segment(source)
+        found = locate(source, segmenter, whole_eye=kind == "masked")
         window = window_for(kind, found)
         if max(window.shape) > 0xFFFF:
             raise RecordError("a record's image cannot be over 65,535 pixels on a side; use the cropped kind")

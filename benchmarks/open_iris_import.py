@@ -1,0 +1,44 @@
+"""open-iris's templates under our matcher: equal raw distances, and false matches against the calibration.
+
+usage: python benchmarks/open_iris_import.py
+
+With IRISKIT_SPLIT=validation, `fitted` is the calibration for `open_iris.py`.
+"""
+
+import numpy as np
+from common import SETS, SPLIT, captures, save
+from peer import open_iris_templates
+
+import iriskit
+from iriskit.datasets import numbered
+from iriskit.matching.calibration import fit_impostor_model
+from iriskit.open_iris import read_template
+
+STRIDE = {"validation": 2, "test": 5}[SPLIT]  # open-iris takes half a second an image
+
+
+def main():
+    results, samples = {}, []
+    for name in SETS:
+        listed = captures(name)[:: 1 if name == "mmu1" else STRIDE]
+        serialised, theirs = open_iris_templates([capture.path for capture in listed])
+        templates = [read_template(data) for data in serialised.values()]
+        ours = [iriskit.compare(templates[0], template).raw_distance for template in templates[: len(theirs)]]
+        eyes = np.array(numbered(listed[position].identity for position in serialised))
+        matrix, model = iriskit.distances(templates, templates), templates[0].scheme.impostors
+        genuine, impostor = (matrix[np.triu((eyes[:, None] == eyes) == same, 1)] for same in (True, False))
+        samples.append(impostor)
+        results[name] = {
+            "failures": len(listed) - len(templates),
+            "raw_distances": {"compared": len(ours), "equal": int(np.equal(ours, theirs).sum())},
+            "genuine_pairs": len(genuine),
+            "misses_at_default": int((genuine > model.threshold(1e-6)).sum()),
+            "impostor_pairs": len(impostor),
+            "false_matches": {rate: int((impostor <= model.threshold(rate)).sum()) for rate in (1e-3, 1e-4, 1e-6)},
+            "typical_bits": float(np.median([t.mask.sum() * t.mask.mean() / t.redundancy for t in templates])),
+        }
+    save("open_iris_import", results | ({"fitted": fit_impostor_model(samples)} if SPLIT == "validation" else {}))
+
+
+if __name__ == "__main__":
+    main()

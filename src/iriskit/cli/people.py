@@ -1,0 +1,139 @@
+"""The verbs that put a name to an eye: `enroll`, `verify` and `identify`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import (
+    EXIT_NO_MATCH,
+    AsJson,
+    FalseMatchRate,
+    GalleryName,
+    Scheduler,
+    SegmenterName,
+    Workers,
+    print_json,
+    printable,
+)
+from iriskit.cli.images import verdict
+
+Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
+NewEncoder = Annotated[
+    str | None, typer.Option(help="For a new gallery: learned, gabor, ordinal, open-iris, or an encoder file.")
+]
+NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
+
+
+def enroll(
+    captures: Annotated[
+        list[Path], typer.Argument(help="With --subject, images or templates. Without, manifests or folders.")
+    ],
+    gallery: GalleryName,
+    subject: Annotated[str | None, typer.Option("--subject", "-s", help="The person's name.")] = None,
+    eye: Side = None,
+    allow_poor: Annotated[bool, typer.Option("--allow-poor", help="Accept a capture of low quality.")] = False,
+    allow_duplicate: Annotated[
+        bool, typer.Option("--allow-duplicate", help="Accept an eye that is enrolled under another name.")
+    ] = False,
+    allow_mismatch: Annotated[
+        bool, typer.Option("--allow-mismatch", help="Accept an eye that does not match the subject's.")
+    ] = False,
+    encoder: NewEncoder = None,
+    no_images: NoImages = False,
+    segmenter: SegmenterName = "compact",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add captures to a gallery, which is made if it is not there. Run it again to resume."""
+    from iriskit.cli.batch import finish, record_of
+
+    listed = _labelled(captures, subject, eye)
+    keep_images = False if no_images else None
+    with iriskit.Gallery(
+        gallery, encoder=encoder, keep_images=keep_images, segmenter=segmenter, scheduler=scheduler, workers=workers
+    ) as people:
+        results = people.enroll_all(
+            listed, allow_poor=allow_poor, allow_duplicate=allow_duplicate, allow_mismatch=allow_mismatch
+        )
+    records = [
+        record_of(path, result if isinstance(result, iriskit.IrisError) else asdict(result))
+        for (_, path, _), result in zip(listed, results, strict=True)
+    ]
+    if not as_json:
+        added = [record.get("added") for record in records]
+        print(f"{added.count(True):,} enrolled, {added.count(False):,} there already, {added.count(None):,} refused")
+    finish(records, as_json, None)
+
+
+def verify(
+    probe: Annotated[Path, typer.Argument(help="An image or template.")],
+    gallery: GalleryName,
+    subject: Annotated[str, typer.Option("--subject", "-s", help="Who the probe claims to be.")],
+    eye: Side = None,
+    fmr: FalseMatchRate = 1e-6,
+    segmenter: SegmenterName = "compact",
+    as_json: AsJson = False,
+) -> None:
+    """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
+    from iriskit.datasets import eye_named
+
+    with iriskit.Gallery(gallery, create=False, segmenter=segmenter) as people:
+        result = people.verify(subject, probe, eye and eye_named(eye), fmr)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(verdict(result))
+    raise typer.Exit(0 if result.match else EXIT_NO_MATCH)
+
+
+def identify(
+    probes: Annotated[list[Path], typer.Argument(help="Images or templates, or folders of them.")],
+    gallery: GalleryName,
+    both: Annotated[bool, typer.Option("--both-eyes", help="The two files are one person's two eyes.")] = False,
+    fpir: Annotated[float, typer.Option(help="The chance that a stranger matches anyone.")] = 1e-3,
+    fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 50 probes.")] = False,
+    segmenter: SegmenterName = "compact",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find who each probe is. Exits 0 if all are found, and 1 if any is a stranger."""
+    from iriskit.cli.batch import find_inputs, finish, record_of
+    from iriskit.images import SUFFIXES
+    from iriskit.pipeline import TEMPLATE_SUFFIXES
+
+    paths = [item.path for item in find_inputs(probes, suffixes=SUFFIXES | TEMPLATE_SUFFIXES)]
+    if both and len(paths) != 2:
+        raise iriskit.IrisError(f"--both-eyes takes two files; got {len(paths)}")
+    with iriskit.Gallery(gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers) as people:
+        results = [people.identify(tuple(paths), fpir, fast)] if both else people.identify_all(paths, fpir, fast)  # type: ignore[arg-type]
+    records = []
+    for path, found in zip(paths, results, strict=False):
+        if isinstance(found, iriskit.IrisError):
+            records.append(record_of(path, found))
+            continue
+        records.append(record_of(path, {"candidates": [asdict(candidate) for candidate in found]}))
+        if not as_json:
+            for line in [f"{c.subject} (distance {c.distance:.3f})" for c in found] or ["no match"]:
+                print(printable(f"{path}: {line}"))
+    finish(records, as_json, None)
+    raise typer.Exit(0 if all(results) else EXIT_NO_MATCH)
+
+
+def _labelled(sources: list[Path], subject: str | None, eye: str | None) -> list[tuple[str, Path, str | None]]:
+    from iriskit.cli.batch import find_inputs
+    from iriskit.datasets import eye_named, load_captures
+    from iriskit.images import SUFFIXES
+    from iriskit.pipeline import TEMPLATE_SUFFIXES
+    from iriskit.template import SUFFIX
+
+    side, suffixes = eye_named(eye) if eye else None, SUFFIXES | {SUFFIX}
+    if subject is not None:
+        return [(subject, item.path, side) for item in find_inputs(sources, suffixes=suffixes)]
+    if bare := [path for path in sources if path.suffix.lower() in SUFFIXES | TEMPLATE_SUFFIXES]:
+        raise iriskit.IrisError(f"{bare[0]}: say whose eye it is with --subject")
+    return [(c.subject, c.path, c.eye or side) for c in load_captures(*sources, suffixes=suffixes, need_eyes=False)]

@@ -1,0 +1,1 @@
+"""Durable enrolment and one-to-many search (docs/gallery.md)."""

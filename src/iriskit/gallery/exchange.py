@@ -1,0 +1,113 @@
+"""Templates in bulk: the export file, version 1 (docs/gallery.md), and manifests or folders of template files."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from iriskit import open_iris
+from iriskit.datasets import eye_named, load_captures
+from iriskit.encoding import Encoder
+from iriskit.errors import GalleryError, IrisError, TemplateError, naming
+from iriskit.gallery.enrollment import source_of
+from iriskit.gallery.schema import BLOCK, check_eye, check_name
+from iriskit.gallery.store import Entry, Store
+from iriskit.parallel import batches
+from iriskit.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
+from iriskit.template import Scheme, Template
+
+SUFFIX, VERSION = ".jsonl", 1
+_MAX_LINE = 2**28  # the first holds an encoder
+
+
+def export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
+    listed, names = store.captures(), store.names()
+    yield _line(
+        {"iriskit_gallery": VERSION, "captures": len(listed), "encoder": json.loads(encoder.to_bytes(trainable=False))}
+    )
+    for part in batches(listed, BLOCK):
+        records = store.records(part)
+        for capture, template in zip(part, store.templates(part, encoder.scheme), strict=True):
+            if capture.subject not in names:
+                raise store.database.damaged()
+            files = {"template": template.to_bytes(), "record": records[capture.id]}
+            texts = {name: base64.b64encode(data).decode() for name, data in files.items() if data}
+            yield _line(
+                {"subject": names[capture.subject], "eye": capture.eye, "source": f"{capture.source:x}", **texts}
+            )
+
+
+def read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
+    """Return the entries in a file of lines, a manifest or a folder, and the encoder if the source carries one."""
+    if source.suffix.lower() != SUFFIX:
+        listed = load_captures(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
+        return None, (entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
+    with naming(source):
+        _, header = next(_objects(source), (0, {}))
+        if "iriskit_gallery" not in header:
+            return None, _entries(source, None)
+        if (version := header["iriskit_gallery"]) != VERSION:
+            raise GalleryError(f"the export has version {version}, not {VERSION}; upgrade iriskit")
+        return Encoder.from_bytes(_line(header.get("encoder", {}))), _entries(source, header.get("captures", -1))
+
+
+def entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
+    check_name(subject)
+    check_eye(eye)
+    if (ready := stored_template(template)) is None:
+        raise TemplateError(f"{subject!r} comes with something other than a template; images go in through 'enroll'")
+    return Entry(subject, eye, ready, source_of(ready.packed))
+
+
+def suited(entries: Iterable[Entry], scheme: Scheme, keep_images: bool) -> Iterator[Entry]:
+    """Check that the entries are of a gallery's encoder, and leave out the images if it keeps none."""
+    for entry in entries:
+        if entry.template.scheme is not scheme:
+            scheme.require_same(entry.template.scheme)
+            scheme = entry.template.scheme  # most likely the next entry's too
+        yield replace(entry, record=None) if entry.record and not keep_images else entry
+
+
+def _entries(path: Path, expected: int | None) -> Iterator[Entry]:
+    with naming(path):
+        objects, count = _objects(path), 0
+        if expected is not None:
+            next(objects)
+        for count, (number, fields) in enumerate(objects, 1):  # noqa: B007
+            try:
+                yield _entry_in(fields)
+            except IrisError as error:
+                raise type(error)(f"line {number}: {error}") from None
+            except (ValueError, KeyError, TypeError, AttributeError):
+                raise GalleryError(f"line {number} is not a subject with a template") from None
+        if expected not in (None, count):
+            raise GalleryError(f"the export is cut short or edited: it holds {count:,} captures, not {expected}")
+
+
+def _entry_in(fields: Mapping[str, Any]) -> Entry:
+    subject, eye = fields["subject"], eye_named(fields["eye"]) if fields.get("eye") else None
+    if "template" not in fields:
+        return entry_of(subject, open_iris.read_template(fields), eye)
+    check_name(subject)
+    template = Template.from_bytes(base64.b64decode(fields["template"]))
+    source = int(fields["source"], 16) % 2**63 if "source" in fields else source_of(template.packed)
+    return Entry(subject, eye, template, source, base64.b64decode(fields.get("record", "")) or None)
+
+
+def _objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    number = 0
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE), b""), 1):
+                if not line.isspace():
+                    yield number, dict(json.loads(line))
+    except OSError as cause:
+        raise GalleryError(f"cannot be read: {cause.strerror}") from cause
+    except (ValueError, TypeError, RecursionError):
+        raise GalleryError(f"line {number} is not a whole JSON object") from None
+
+
+def _line(fields: Mapping[str, Any]) -> bytes:
+    return json.dumps(fields).encode() + b"\n"

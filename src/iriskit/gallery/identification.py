@@ -1,0 +1,96 @@
+"""Decisions on a probe: who it is, and whether it is who it claims to be."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from iriskit.encoding import Encoder
+from iriskit.errors import IrisError
+from iriskit.files import starts_with
+from iriskit.gallery.index import Snapshot
+from iriskit.gallery.shards import require_same_encoder
+from iriskit.gallery.store import Store
+from iriskit.impostors import over_tries, per_try
+from iriskit.matching.fusion import joint_chance, require_two_eyes
+from iriskit.matching.scores import Comparison, compare_templates, distances
+from iriskit.pipeline import Eye, as_template
+from iriskit.records import layout
+from iriskit.records.reader import Record, read_record
+from iriskit.segmentation import SegmenterName
+from iriskit.template import Template
+
+# One eye; or both, as a pair, as {"left": ..., "right": ...} or as an ISO record.
+Probes: TypeAlias = Eye | tuple[Eye, Eye] | list[Eye]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A subject who matches. `fpir` is the chance that a stranger comes this close to anyone in the gallery."""
+
+    subject: str
+    distance: float
+    fpir: float
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    """Two subjects who have an eye in common. `first` was enrolled earlier."""
+
+    first: str
+    second: str
+    distance: float
+
+
+def probe_templates(probe: Probes, encoder: Encoder, segmenter: SegmenterName) -> list[Template]:
+    templates = [as_template(eye, encoder, segmenter) for eye in _eyes_in(probe)]
+    if len(templates) == 2:
+        require_two_eyes(*templates)
+    return templates
+
+
+def identify(snapshot: Snapshot, probes: Sequence[Template], fpir: float, fast: bool) -> list[Candidate]:
+    """Every template is searched whatever its label, so a left eye that was enrolled as a right is still found."""
+    scheme, size = snapshot.encoder.scheme, snapshot.size
+    # Two eyes match only if the product of their rates is under the limit, so the better is under its root.
+    rate = per_try(fpir, size) ** (1 / len(probes))
+    close = {owner: distance for probe in probes for owner, distance in snapshot.search(probe, rate, fast).items()}
+    if not close:
+        return []
+    found = []
+    with snapshot.database.reading() as connection:
+        store = Store(snapshot.database, connection)
+        for owner, name in store.names(close).items():
+            if len(probes) == 1:
+                distance, chance = close[owner], scheme.impostors.fmr(close[owner])
+            else:
+                require_same_encoder(store, snapshot.encoder_stamp)
+                held = list(store.templates(store.captures([owner]), scheme))
+                first, second = (best_comparison(probe, held, rate) for probe in probes)
+                distance, chance = min(first.distance, second.distance), joint_chance(first.fmr, second.fmr)
+            found.append(Candidate(name, distance, over_tries(chance, size)))
+    return sorted((c for c in found if c.fpir <= fpir), key=lambda c: (c.fpir, c.distance, c.subject))
+
+
+def _eyes_in(probe: Probes) -> list[Eye]:
+    if isinstance(probe, Mapping) and set(probe) <= {"left", "right"}:
+        probe = list(probe.values())
+    if isinstance(probe, tuple | list):
+        if len(probe) not in (1, 2):
+            raise IrisError(f"a probe is one eye, or a person's two; got {len(probe)}")
+        return list(probe)
+    is_file = isinstance(probe, str | os.PathLike) and starts_with(probe, layout.MAGIC)
+    if is_file or (isinstance(probe, bytes) and probe.startswith(layout.MAGIC)):
+        record = read_record(probe)  # type: ignore[arg-type]
+        sides = [tuple(image for image in record.images if image.eye == side) for side in ("left", "right")]
+        if all(sides):
+            return [Record(record.edition, images).only_eye().pixels for images in sides]
+    return [probe]
+
+
+def best_comparison(probe: Template, held: Sequence[Template], fmr: float) -> Comparison:
+    """Compare with the closest of a subject's captures, at a rate that covers them all."""
+    closest = held[int(distances(probe, held).argmin())] if len(held) > 1 else held[0]
+    result = compare_templates(closest, probe, fmr)
+    chance = over_tries(result.fmr, len(held))
+    return replace(result, match=chance <= fmr, fmr=chance)

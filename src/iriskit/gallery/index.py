@@ -1,0 +1,136 @@
+"""The gallery's codes in memory, kept in step with the store."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from typing import Any, TypeVar
+
+from iriskit.encoding import Encoder
+from iriskit.gallery.database import Database
+from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
+from iriskit.gallery.store import Store, template_in
+from iriskit.parallel import batches, tracked
+from iriskit.pools import Pool
+from iriskit.template import Template
+
+Key = TypeVar("Key", bound=Hashable)
+_BLOCKS_A_ROUND = 8
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The gallery as it stood at one moment. `shards` are the pool's handles, by the blocks that they hold."""
+
+    database: Database
+    pool: Pool
+    encoder: Encoder
+    encoder_stamp: int
+    size: int  # templates
+    shards: dict[range, Any]
+
+    def search(self, template: Template, fmr: float, fast: bool = False) -> dict[int, float]:
+        """Return each subject's least distance, if that is a match at the rate `fmr` for one comparison."""
+        fast = fast and self._blocks > LEAST_FOR_FAST
+        query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast)
+        return _least(
+            hit for hits in self.pool.visit([(query, shard) for shard in self.shards.values()]) for hit in hits
+        )
+
+    def close_pairs(self, fmr: float) -> dict[tuple[int, int], float]:
+        """Return the least distance of every two subjects who match at the rate `fmr` for one comparison."""
+        threshold, found = self.encoder.scheme.impostors.threshold(fmr), []
+        for numbers in tracked(list(batches(range(self._blocks), _BLOCKS_A_ROUND)), "Comparing"):
+            blocks = self._read(range(numbers[0], numbers[-1] + 1))
+            visits = [
+                (BlockQuery(number, block, threshold), shard)
+                for span, shard in self.shards.items()
+                for number, block in zip(numbers, blocks, strict=True)
+                if number < span.stop
+            ]
+            found += [pair for pairs in self.pool.visit(visits) for pair in pairs]
+        return _least(((min(a, b), max(a, b)), distance) for a, b, distance in found)
+
+    def close_pairs_seconds(self) -> float:
+        """Estimate the time of `close_pairs` from a few searches."""
+        probes: list[Template] = []
+        for number in range(self._blocks):
+            (block,) = self._read(range(number, number + 1))
+            if probes := [template_in(entry, self.encoder.scheme) for entry in block[block["subject"] > 0][:8]]:
+                break
+        if not probes:
+            return 0.0
+        self.search(probes[0], 1e-12)  # loads the kernel
+        started = time.perf_counter()
+        self.pool.visit([(Query(probe, 0), shard) for shard in self.shards.values() for probe in probes])
+        return (time.perf_counter() - started) / len(probes) * self.size / 2
+
+    @property
+    def _blocks(self) -> int:
+        return sum(map(len, self.shards))
+
+    def _read(self, numbers: range) -> Sequence[Any]:
+        return list(read_blocks(self.database, numbers, self.encoder.scheme, self.encoder_stamp))
+
+
+class Index:
+    """Holds the latest snapshot. A new one shares every shard whose blocks have not changed."""
+
+    def __init__(self, database: Database, pool: Pool) -> None:
+        self._database, self._pool, self._lock = database, pool, threading.Lock()
+        self._stamp: int | None = None
+        self._snapshot: Snapshot | None = None
+        self._encoder: tuple[int, Encoder] | None = None
+
+    @property
+    def in_use(self) -> bool:
+        return self._snapshot is not None
+
+    def encoder(self, store: Store) -> Encoder:
+        """Return the encoder as a transaction sees it, without reading it again if it is the same."""
+        known = self._encoder
+        if known is None or known[0] != store.settings.encoder_stamp:
+            known = self._encoder = store.settings.encoder_stamp, store.encoder()
+        return known[1]
+
+    def snapshot(self) -> Snapshot:
+        """Return a snapshot that holds everything committed before this call, by any process."""
+        with self._lock:
+            with self._database.reading() as connection:
+                store = Store(self._database, connection)
+                if self._snapshot and store.settings.stamp == self._stamp:
+                    return self._snapshot
+                settings, encoder, states = store.settings, self.encoder(store), store.block_states()
+            # The last block, which every enrolment changes, is a shard by itself.
+            last = max(len(states) - 1, 0)
+            spans = [range(*ends) for ends in pairwise([*range(0, last, self._pool.shard_blocks), last, len(states)])]
+            loaders = {
+                _key(settings.encoder_stamp, *(states[number].stamp for number in span)): partial(
+                    Shard, self._database, span, encoder.scheme, settings.encoder_stamp
+                )
+                for span in spans
+                if span
+            }
+            self._snapshot = None  # frees outdated shards before their successors are loaded
+            shards = dict(zip(spans, self._pool.hold(f"iriskit-{settings.identity:x}", loaders), strict=False))
+            size = sum(state.used for state in states)
+            self._snapshot = Snapshot(self._database, self._pool, encoder, settings.encoder_stamp, size, shards)
+            self._stamp = settings.stamp
+            return self._snapshot
+
+    def clear(self) -> None:
+        self._snapshot = None
+
+
+def _key(*stamps: int) -> str:
+    return "iriskit-shard-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]
+
+
+def _least(distances: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+    least: dict[Key, float] = {}
+    for key, distance in distances:
+        least[key] = min(distance, least.get(key, 1.0))
+    return least

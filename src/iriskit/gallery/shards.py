@@ -1,0 +1,104 @@
+"""A run of the gallery's blocks in memory, and the searches on it. These run on our cores or a cluster's workers."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from iriskit.arrays import Array
+from iriskit.errors import GalleryError
+from iriskit.gallery.database import Database
+from iriskit.gallery.schema import BLOCK
+from iriskit.gallery.store import Store, template_in
+from iriskit.matching import sketch
+from iriskit.matching.scores import Probe, SlicedCodes
+from iriskit.template import Scheme, Template
+
+Hit = tuple[int, float]  # a subject's id, and the distance
+PairHit = tuple[int, int, float]
+# A gallery of fewer blocks is searched exactly in about the time that the coarse pass takes to start.
+LEAST_FOR_FAST = 8
+
+
+class Shard:
+    def __init__(self, database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> None:
+        self.first, self.codes = numbers.start, SlicedCodes(scheme, len(numbers) * BLOCK)
+        self.subjects = np.empty((len(numbers), BLOCK), np.int32)
+        self._sketches: Array | None = None
+        for place, block in enumerate(read_blocks(database, numbers, scheme, encoder_stamp)):
+            self.subjects[place] = block["subject"]
+            self.codes.fill(place, block["code"], block["redundancy"].clip(1))
+
+    def __sizeof__(self) -> int:  # how Dask judges a worker's memory
+        return self.codes.blocks.nbytes
+
+    @property
+    def sketches(self) -> Array:
+        if self._sketches is None:
+            self._sketches = sketch.sketches_of(self.codes)
+        return self._sketches
+
+    def hits(self, probe: Probe, chosen: Array, threshold: float) -> list[Hit]:
+        if not len(chosen):
+            return []
+        distances = self.codes.block_scores(probe, chosen).distance
+        # As float32, a threshold could round up and admit a distance just past it.
+        close = np.flatnonzero(distances <= np.float64(threshold))
+        owners = self.subjects[chosen[close // BLOCK], close % BLOCK]
+        return [hit for hit in zip(owners.tolist(), distances[close].tolist(), strict=True) if hit[0]]
+
+
+@dataclass(frozen=True)
+class Query:
+    """Called with a shard, finds the captures within `threshold` of a template."""
+
+    template: Template
+    threshold: float
+    fast: bool = False
+
+    @cached_property
+    def _probe(self) -> Probe:
+        return Probe(self.template)
+
+    @cached_property
+    def _voters(self) -> tuple[Array, Array]:
+        return sketch.voters_of(self.template)
+
+    def __call__(self, shard: Shard) -> list[Hit]:
+        if self.fast and sketch.suits(self.template.scheme):
+            chosen = sketch.promising_blocks(self._voters, shard.sketches)
+            chosen = chosen[chosen < len(shard.subjects)]
+        else:
+            chosen = np.arange(len(shard.subjects))
+        return shard.hits(self._probe, chosen, self.threshold)
+
+
+@dataclass(frozen=True, repr=False)
+class BlockQuery:
+    """Called with a shard, finds close pairs of subjects between one block and the blocks from there on."""
+
+    number: int
+    entries: Array
+    threshold: float
+
+    def __call__(self, shard: Shard) -> list[PairHit]:
+        chosen, pairs = np.arange(max(self.number - shard.first, 0), len(shard.subjects)), []
+        for entry in self.entries[self.entries["subject"] > 0]:
+            own, probe = int(entry["subject"]), Probe(template_in(entry, shard.codes.scheme))
+            pairs += [(own, *hit) for hit in shard.hits(probe, chosen, self.threshold) if hit[0] != own]
+        return pairs
+
+
+def read_blocks(database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:
+    """Blocks may be newer than the search that asks for them, but never of another encoder."""
+    with database.reading() as connection:
+        store = Store(database, connection)
+        require_same_encoder(store, encoder_stamp)
+        for number in numbers:
+            yield store.block(number, scheme)
+
+
+def require_same_encoder(store: Store, encoder_stamp: int) -> None:
+    if store.settings.encoder_stamp != encoder_stamp:
+        raise GalleryError(f"{store.database.name}: the gallery's encoder changed meanwhile; try again")

@@ -1,0 +1,75 @@
+"""Encoding a gallery's stored images again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
+
+from iriskit.encoding import Encoder
+from iriskit.errors import GalleryError, IrisError, UpgradeError
+from iriskit.gallery.schema import BLOCK
+from iriskit.gallery.store import Store, StoredCapture
+from iriskit.gallery.writer import Writer
+from iriskit.images import read_image
+from iriskit.matching.scores import compare_templates
+from iriskit.normalization import unwrap
+from iriskit.parallel import batches, tracked
+from iriskit.pipeline import locate
+from iriskit.pools import Pool
+from iriskit.segmentation import SegmenterName
+from iriskit.template import Template
+
+Outcomes = dict[int, Template | IrisError]  # by capture
+
+
+def encode_again(
+    reading: Callable[[], AbstractContextManager[Store]],
+    listed: Sequence[StoredCapture],
+    encoders: tuple[Encoder, Encoder],
+    segmenter: SegmenterName,
+    pool: Pool,
+) -> Outcomes:
+    """Return each capture's template under the second of `encoders`. One that was removed meanwhile is left out."""
+    work = partial(_new_template, *encoders, segmenter)
+
+    def outcomes() -> Iterator[tuple[int, Template | IrisError]]:
+        for part in batches(listed, BLOCK):
+            with reading() as store:
+                present = set(store.captures({capture.subject for capture in part}))
+                part = [capture for capture in part if capture in present]
+                records, old = store.records(part), list(store.templates(part, encoders[0].scheme))
+            inputs = [(records[capture.id], template) for capture, template in zip(part, old, strict=True)]
+            yield from zip((capture.id for capture in part), pool.map(work, inputs), strict=True)
+
+    return dict(tracked(outcomes(), "Encoding", len(listed)))
+
+
+def swap_codes(
+    writer: Writer,
+    listed: Sequence[StoredCapture],
+    outcomes: Outcomes,
+    encoders: tuple[Encoder, Encoder],
+    allow_loss: bool,
+) -> list[str]:
+    """Put the new templates in place of the old. Return a line for each capture that had to be erased."""
+    lost = [capture for capture in listed if isinstance(outcomes[capture.id], IrisError)]
+    names = writer.names({capture.subject for capture in lost})
+    losses = [f"{names[c.subject]!r} ({c.eye or 'unlabelled'} eye): {outcomes[c.id]}" for c in lost]
+    if losses and not allow_loss:
+        raise UpgradeError("nothing was changed, because these captures would be lost:", *losses)
+    writer.erase(lost, encoders[0].scheme)
+    writer.replace_codes({n: t for n, t in outcomes.items() if isinstance(t, Template)}, encoders[1].scheme)
+    return losses
+
+
+def _new_template(
+    old: Encoder, new: Encoder, segmenter: SegmenterName, stored: tuple[bytes | None, Template]
+) -> Template:
+    record, template = stored
+    if record is None:
+        raise GalleryError("no image was kept")
+    pixels = read_image(record)
+    strip = unwrap(pixels, locate(pixels, segmenter))
+    # A segmentation that went wrong would give a template that its owner never matches.
+    if not compare_templates(old(strip), template):
+        raise GalleryError("the kept image no longer matches its template")
+    return new(strip)

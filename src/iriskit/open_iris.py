@@ -1,0 +1,68 @@
+"""Templates that open-iris serialised, as an encoder kind of their own (docs/open-iris.md)."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any, NoReturn
+
+import numpy as np
+
+from iriskit.errors import EncoderMismatchError, TemplateError
+from iriskit.impostors import ImpostorModel
+from iriskit.template import Scheme, Template
+
+KIND = "open-iris"
+REACH = 15  # columns either way, as its matchers search
+VERSION = "v0.1"  # what its default filter bank writes
+_SHAPE = (16, 256, 2, 2)  # row, column, filter, real or imaginary
+# From benchmarks/open_iris_import.py, run on the validation subjects.
+_TYPICAL_BITS = 2000
+_IMPOSTORS = ImpostorModel(centre=0.5, spread=0.02, pairs=0)
+
+
+class NoExtractor:
+    """Stands where other kinds have their extractor: only open-iris can make these codes."""
+
+    columns, row_weights = _SHAPE[1], bytes([1]) * (_SHAPE[0] * _SHAPE[2] * _SHAPE[3])
+
+    def __init__(self, version: str) -> None:
+        self.version = version
+
+    def __call__(self, strip: object) -> NoReturn:
+        refuse_image()
+
+
+def refuse_image() -> NoReturn:
+    raise EncoderMismatchError("open-iris templates cannot be matched with an image; give an open-iris template")
+
+
+@lru_cache(maxsize=8)
+def scheme_of(version: str = VERSION) -> Scheme:
+    """The code version names the filters, so it serves as the identity: other versions are never compared."""
+    if not re.fullmatch(r"v[0-9]{1,4}\.[0-9]{1,4}", version):
+        raise ValueError("not a code version")
+    identity = version.encode().ljust(16, b"\0").hex()
+    return Scheme(KIND, identity, NoExtractor.columns, NoExtractor.row_weights, _TYPICAL_BITS, _IMPOSTORS)
+
+
+def version_of(scheme: Scheme) -> str:
+    return bytes.fromhex(scheme.identity).rstrip(b"\0").decode(errors="replace")
+
+
+def read_template(serialised: bytes | Mapping[str, Any]) -> Template:
+    """Read what `IrisTemplate.serialize()` gives, or a pipeline's output that holds it, as a mapping or as JSON."""
+    try:
+        fields = json.loads(serialised) if isinstance(serialised, bytes) else serialised
+        fields = fields.get("iris_template", fields)
+        planes = [
+            np.unpackbits(np.frombuffer(base64.b64decode(fields[name]), np.uint8)).reshape(_SHAPE)
+            for name in ("iris_codes", "mask_codes")
+        ]
+        scheme = scheme_of(fields.get("iris_code_version", VERSION))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as cause:
+        raise TemplateError(
+            "not an open-iris template, whose iris_codes and mask_codes are each base64 of 16x256x2x2 bits"
+        ) from cause
+    return Template.from_bits(scheme, *(plane.transpose(2, 3, 0, 1).reshape(-1, _SHAPE[1]) > 0 for plane in planes))

@@ -1,0 +1,72 @@
+"""A real Dask scheduler and two worker processes on loopback."""
+
+import json
+import os
+import signal
+
+import distributed
+import pytest
+from made_up import code, crowd
+
+import iriskit
+from iriskit import Gallery
+from iriskit.cluster import Cluster
+from iriskit.images import write_png
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def remote(client, gallery, location, monkeypatch):
+    monkeypatch.setattr(Cluster, "shard_blocks", 2)
+    with Gallery(location, scheduler=client.scheduler.address) as opened:
+        yield opened
+
+
+def test_results_equal_the_local_ones(gallery, remote, eye, tmp_path):
+    write_png(tmp_path / "eye.png", eye(1).image)
+    (tmp_path / "bad.png").write_bytes(b"junk")
+    gallery.import_templates([*crowd(2320), ("again", code(1003, 1))])
+    listed = [("alice", tmp_path / "eye.png", "left"), ("b", tmp_path / "bad.png"), ("c", tmp_path / "none.png")]
+    enrolled, *errors = remote.enroll_all(listed)
+    assert enrolled.added
+    assert list(map(str, errors)) == list(map(str, gallery.enroll_all(listed[1:])))
+    probes = [eye(1, 1).image, code(1003, 2), code(2900, 1), code(1)]
+    for fast in (False, True):
+        found = remote.identify_all(probes, fast=fast)
+        assert (found, list(map(len, found))) == (gallery.identify_all(probes, fast=fast), [1, 2, 1, 0])
+    assert remote.duplicates() == gallery.duplicates() != []
+    gallery.remove("person 2900")
+    assert remote.identify(probes[2]) == []
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_a_lost_worker_s_shards_are_loaded_again(client, gallery, remote):
+    for name in client.list_datasets():
+        client.unpublish_dataset(name)
+    gallery.import_templates(crowd(1400))
+    remote.load()
+    (name,) = client.list_datasets()
+    holder = next(iter(client.who_has(client.get_dataset(name)).values()))[0]
+    os.kill(client.run(os.getpid, workers=[holder])[holder], signal.SIGKILL)
+    for person in range(1000, 2400, 200):
+        assert remote.identify(code(person, 1))[0].subject == f"person {person}"
+
+
+def test_workers_that_cannot_read_the_gallery_give_an_error(client, tmp_path):
+    with Gallery(tmp_path / "people.db", scheduler=client.scheduler.address) as gallery:
+        gallery.import_templates(crowd(3))
+        (tmp_path / "people.db").rename(tmp_path / "elsewhere.db")  # our own connection stays open
+        with pytest.raises(iriskit.GalleryError, match="on a worker"):
+            gallery.identify(code(1))
+
+
+def test_the_command_encodes_on_the_cluster(client, command, tmp_path, eye):
+    write_png(tmp_path / "eye.png", eye(1).image)
+    (record,) = json.loads(command("encode", "eye.png", "--json", "--scheduler", client.scheduler.address).stdout)
+    assert (tmp_path / record["template"]).read_bytes() == iriskit.encode(eye(1).image).to_bytes()
