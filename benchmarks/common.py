@@ -5,6 +5,8 @@ import os
 import platform
 import re
 import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,21 +18,43 @@ DATA = Path(os.environ.get("IRISKIT_DATA", "~/iris-data")).expanduser()
 SPLIT = os.environ.get("IRISKIT_SPLIT", "test")
 SETS = ("lamp", "interval", "iitd", "mmu1")
 HERE = Path(__file__).parent
+# A child reports its parent's peak memory if that is higher, so a small process stands in between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
 
 
 def captures(name, split=SPLIT):
     return load_captures(DATA / f"{name}-{split}.csv")
 
 
+def timed(function, *arguments):
+    start = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - start
+
+
 def median_seconds(function, inputs):
     """Time one call for each input, after a warm-up."""
     function(inputs[0])
-    times = []
-    for item in inputs:
-        start = time.perf_counter()
-        function(item)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median(timed(function, item) for item in inputs)
+
+
+def process(*arguments, runs=7):
+    """Return the median time and peak memory of a whole command, after its first run if it has more."""
+    command = [
+        sys.executable,
+        "-c",
+        _LAUNCHER,
+        Path(sys.executable).with_name("iriskit"),
+        *map(str, arguments),
+    ]
+    rows = [list(map(float, subprocess.check_output(command).split())) for _ in range(runs + 1)][-runs:]
+    assert all(code in (0, 1) for code, _, _ in rows), arguments
+    return {"seconds": statistics.median(row[1] for row in rows), "peak_mb": max(row[2] for row in rows)}
 
 
 def hardware():

@@ -3,16 +3,13 @@
 usage: python benchmarks/speed.py
 """
 
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import faiss
 import numpy as np
-from common import captures, median_seconds, save
+from common import captures, median_seconds, process, save
 from peer import card_network, open_iris_times
 from PIL import Image
 
@@ -24,27 +21,6 @@ from iriskit.parallel import map_batch
 from iriskit.runtime import Network
 
 REFERENCES = 100_000
-# A child reports its parent's peak memory if that is higher, so a small process stands in between.
-_LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-"""
-
-
-def process(*arguments, runs=7):
-    """Return the median time and peak memory of a whole command, after its first run."""
-    command = [
-        sys.executable,
-        "-c",
-        _LAUNCHER,
-        Path(sys.executable).with_name("iriskit"),
-        *map(str, arguments),
-    ]
-    rows = [list(map(float, subprocess.check_output(command).split())) for _ in range(runs + 1)][1:]
-    assert all(code in (0, 1) for code, _, _ in rows), arguments
-    return {"seconds": statistics.median(row[1] for row in rows), "peak_mb": max(row[2] for row in rows)}
 
 
 def encoding(paths, peer):

@@ -28,9 +28,9 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
-def open_pool(scheduler: str | None = None, workers: int | None = None) -> Pool:
+def open_pool(scheduler: str | None = None, workers: int | None = None, cache: bool = True) -> Pool:
     if not scheduler:
-        return Cores(workers)
+        return Cores(workers) if cache else ForgetfulCores(workers)
     try:
         from iriskit.cluster import Cluster
     except ModuleNotFoundError as cause:
@@ -67,3 +67,15 @@ class Cores:
 
     def close(self) -> None:
         self._held = {}
+
+
+class ForgetfulCores(Cores):
+    """Holds nothing, and loads a value for each visit. For one visit that is quicker: fresh memory is slow to get."""
+
+    shard_blocks = 16
+
+    def hold(self, name: str, loaders: Mapping[str, Callable[[], object]]) -> list[Any]:
+        return list(loaders.values())
+
+    def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
+        return map_batch(lambda visit: visit[0](visit[1]()), visits, workers=self.threads)

@@ -54,7 +54,13 @@ def enroll(
     listed = _labelled(captures, subject, eye)
     keep_images = False if no_images else None
     with iriskit.Gallery(
-        gallery, encoder=encoder, keep_images=keep_images, segmenter=segmenter, scheduler=scheduler, workers=workers
+        gallery,
+        encoder=encoder,
+        keep_images=keep_images,
+        segmenter=segmenter,
+        scheduler=scheduler,
+        workers=workers,
+        cache=len(listed) > 1,
     ) as people:
         results = people.enroll_all(
             listed, allow_poor=allow_poor, allow_duplicate=allow_duplicate, allow_mismatch=allow_mismatch
@@ -109,7 +115,9 @@ def identify(
     paths = [item.path for item in find_inputs(probes, suffixes=SUFFIXES | TEMPLATE_SUFFIXES)]
     if both and len(paths) != 2:
         raise iriskit.IrisError(f"--both-eyes takes two files; got {len(paths)}")
-    with iriskit.Gallery(gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers) as people:
+    with iriskit.Gallery(
+        gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=len(paths) > 1
+    ) as people:
         results = [people.identify(tuple(paths), fpir, fast)] if both else people.identify_all(paths, fpir, fast)  # type: ignore[arg-type]
     records = []
     for path, found in zip(paths, results, strict=False):

@@ -54,7 +54,8 @@ class Gallery:
     """People's eyes in a SQLite file or a PostgreSQL database. Threads and processes may share one.
 
     `encoder` and `keep_images` are fixed when the gallery is made. `scheduler` is the address of a Dask cluster
-    that does the encoding and searching in place of `workers` threads here.
+    that does the encoding and searching in place of `workers` threads here. Without `cache`, each search reads
+    the templates afresh, in little memory.
     """
 
     def __init__(
@@ -67,10 +68,11 @@ class Gallery:
         segmenter: SegmenterName = DEFAULT_SEGMENTER,
         scheduler: str | None = None,
         workers: int | None = None,
+        cache: bool = True,
     ) -> None:
         self._segmenter, self._named_encoder = segmenter, load_encoder(encoder) if encoder else None
         with ExitStack() as opened:
-            self._pool = open_pool(scheduler, workers)
+            self._pool = open_pool(scheduler, workers, cache)
             opened.callback(self._pool.close)
             self._database = Database(locate_database(path_or_url, create))
             opened.callback(self._database.close)

@@ -14,7 +14,7 @@ from iriskit.gallery.database import Database
 from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
 from iriskit.gallery.store import Store, template_in
 from iriskit.parallel import batches, tracked
-from iriskit.pools import Pool
+from iriskit.pools import ForgetfulCores, Pool
 from iriskit.template import Template
 
 Key = TypeVar("Key", bound=Hashable)
@@ -34,7 +34,7 @@ class Snapshot:
 
     def search(self, template: Template, fmr: float, fast: bool = False) -> dict[int, float]:
         """Return each subject's least distance, if that is a match at the rate `fmr` for one comparison."""
-        fast = fast and self._blocks > LEAST_FOR_FAST
+        fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, ForgetfulCores)
         query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast)
         return _least(
             hit for hits in self.pool.visit([(query, shard) for shard in self.shards.values()]) for hit in hits

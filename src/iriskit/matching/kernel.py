@@ -13,7 +13,7 @@ from iriskit.matching.popcount import GROUP, ROW_BITS, count_columns
 from iriskit.matching.scores import BLOCK
 
 _WORDS = BLOCK // 64
-_kernel = njit(nogil=True, cache=True, error_model="numpy")
+compiled = njit(nogil=True, cache=True, error_model="numpy")
 
 
 def empty_blocks(count: int, places: int) -> Array:
@@ -24,7 +24,7 @@ def empty_blocks(count: int, places: int) -> Array:
     return words[start : start + np.prod(shape)].reshape(shape)
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def slice_codes(codes: Array, blocks: Array) -> None:
     """Transpose packed codes (one a row: bits, then mask, as uint64) into `blocks`."""
     half = codes.shape[1] // 2
@@ -56,7 +56,7 @@ def slice_codes(codes: Array, blocks: Array) -> None:
                 block[64 * word + i, _WORDS + lane] = tile[i, half + word]
 
 
-@_kernel  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def search(zeros: Array, ones: Array, shifts: Array, blocks: Array, chosen: Array, out: Array) -> None:
     """Match one probe's `probe_rows` against the `chosen` blocks, keeping each reference's most significant shift.
 
@@ -81,22 +81,7 @@ def search(zeros: Array, ones: Array, shifts: Array, blocks: Array, chosen: Arra
                     best[i], overlaps[i], differences[i], turns[i] = significance, overlap, differing, shifts[s]
 
 
-@_kernel  # type: ignore[untyped-decorator]
-def best_votes(highs: Array, lows: Array, blocks: Array, out: Array) -> None:
-    """Give each of a block's 512 columns its bits in the rows `highs` less those in `lows`, for the best such pair."""
-    at_highs, at_lows = np.empty(ROW_BITS, np.uint16), np.empty(ROW_BITS, np.uint16)
-    piece = blocks.shape[1] // (2 * len(highs)) + 1
-    for b in range(len(blocks)):
-        best = out[b]
-        for s in range(len(highs)):
-            upcoming = blocks[min(b + 1, len(blocks) - 1)][2 * s * piece :]
-            count_columns(blocks[b], highs[s], at_highs, upcoming[:piece])
-            count_columns(blocks[b], lows[s], at_lows, upcoming[piece : 2 * piece])
-            for i in range(ROW_BITS):
-                best[i] = max(best[i], np.int16(at_highs[i] - at_lows[i]))
-
-
-@_kernel  # type: ignore[untyped-decorator]
+@compiled  # type: ignore[untyped-decorator]
 def probe_rows(probe: Array, weights: Array, shifts: Array, columns: int, value: int) -> Array:
     """List, for each shift, the places that the probe's trusted bits of one value land on."""
     places = len(weights) * columns
