@@ -6,6 +6,7 @@ from functools import cache
 
 import pytest
 from hypothesis import settings
+from serving import serving
 
 import iriskit
 from iriskit.synthesis.data_set import write_data_set
@@ -69,3 +70,11 @@ def location(request, tmp_path):
 def gallery(location):
     with iriskit.Gallery(location) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """The real `iriskit serve`, at its first start."""
+    folder = tmp_path_factory.mktemp("service")
+    with serving(folder) as running:
+        yield running

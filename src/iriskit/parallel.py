@@ -26,9 +26,9 @@ def in_batch() -> bool:
     return getattr(_thread, "in_batch", False)
 
 
-def enter_batch() -> None:
-    """Mark this thread as a batch worker."""
-    _thread.in_batch = True
+def enter_batch(entering: bool = True) -> None:
+    """Mark this thread as a batch worker, or as no longer one."""
+    _thread.in_batch = entering
 
 
 def map_batch(

@@ -7,7 +7,7 @@ import numpy as np
 
 from iriskit.arrays import Array, Pixels
 from iriskit.geometry import Window
-from iriskit.normalization import Strip
+from iriskit.normalization import Strip, local_mean
 from iriskit.segmentation.result import Segmentation
 from iriskit.template import Template
 
@@ -19,6 +19,8 @@ CLASS_COLOURS = {
     "reflections": (255, 235, 60),
 }
 HIDDEN_COLOUR = (70, 110, 170)
+AGREEING_COLOUR, DIFFERING_COLOUR, MASKED_COLOUR = (45, 212, 191), (251, 113, 60), (24, 32, 48)
+_CLEAR_AGREEMENT = 0.5  # three bits in four
 
 
 def tinted(image: Array, layers: Sequence[tuple[Array, tuple[int, int, int]]], opacity: float = 0.35) -> Pixels:
@@ -47,6 +49,31 @@ def strip_picture(strip: Strip) -> Pixels:
 
 def code_picture(template: Template) -> Pixels:
     return tinted(template.bits * np.uint8(255), [(~template.mask, HIDDEN_COLOUR)], 1.0)
+
+
+def agreement(a: Template, b: Template, rotation: float) -> Array:
+    """Return 1 where two codes agree, -1 where they differ and 0 where either is masked, on the first one's grid."""
+    first, second = (2 * template.bits.astype(np.int8) - template.mask for template in (a, b))
+    return np.asarray(first * np.roll(second, -round(rotation * a.scheme.columns / 360), axis=1))
+
+
+def agreement_picture(votes: Array) -> Pixels:
+    return np.array([DIFFERING_COLOUR, MASKED_COLOUR, AGREEING_COLOUR], np.uint8).take(votes + 1, axis=0)
+
+
+def agreement_overlay(image: Pixels, found: Segmentation, votes: Array, rotation: float = 0) -> Pixels:
+    """Tint the iris by how well the codes agree at each angle. `rotation` is for the second eye of a pair."""
+    by_angle, counted = (
+        local_mean(v.sum(axis=0, keepdims=True).astype(np.float32), (1, 9))[0] for v in (votes, abs(votes))
+    )
+    strength = np.clip(by_angle / np.maximum(counted, 1) / _CLEAR_AGREEMENT, 0, 1)[:, None]
+    colours = strength * AGREEING_COLOUR + (1 - strength) * DIFFERING_COLOUR
+    y, x = np.nonzero(found.usable)
+    turns = (np.arctan2(y - found.pupil_boundary.y, x - found.pupil_boundary.x) - np.radians(rotation)) / (2 * np.pi)
+    columns, picture = np.floor(turns * len(colours)).astype(int) % len(colours), tinted(image, [])
+    opacity = 0.5 * (counted[columns, None] >= 1)
+    picture[y, x] = picture[y, x] * (1 - opacity) + colours[columns] * opacity
+    return picture
 
 
 def thumbnail(picture: Array, width: int = 320) -> Array:

@@ -2,6 +2,7 @@
 
 import io
 import os
+from contextvars import ContextVar
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ from iriskit.files import NamedBytes
 
 MAX_PIXELS = 50_000_000
 MAX_FILE_BYTES = 8 * MAX_PIXELS  # four uncompressed 16-bit channels
+# A caller that takes images from strangers can lower the limit for its own thread.
+pixel_limit = ContextVar("pixel_limit", default=MAX_PIXELS)
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "JPEG2000", "WEBP", "AVIF")
 
 
@@ -43,7 +46,7 @@ def source_name(source: object, otherwise: str = "image") -> str:
 
 
 def _too_large() -> ImageError:
-    return ImageError(f"the image is over the limit of {MAX_PIXELS:,} pixels; crop it to the eye")
+    return ImageError(f"the image is over the limit of {pixel_limit.get():,} pixels; crop it to the eye")
 
 
 def _decode(data: bytes) -> Array:
@@ -62,7 +65,7 @@ def _decode(data: bytes) -> Array:
 
 
 def _upright_samples(picture: Image.Image) -> Array:
-    if picture.width * picture.height > MAX_PIXELS:
+    if picture.width * picture.height > pixel_limit.get():
         raise _too_large()
     picture = ImageOps.exif_transpose(picture)
     if picture.mode not in ("L", "I", "F") and not picture.mode.startswith("I;16"):
@@ -80,7 +83,7 @@ def _red_channel(samples: Array) -> Array:
         samples = samples[..., 0]
     if samples.ndim != 2 or samples.size == 0:
         raise ImageError(f"an array of shape {samples.shape} is not height x width, with up to 4 channels last")
-    if samples.size > MAX_PIXELS:
+    if samples.size > pixel_limit.get():
         raise _too_large()
     return samples
 

@@ -4,7 +4,7 @@ import gc
 import sys
 import warnings
 
-from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, train
+from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, serve, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
 
@@ -21,6 +21,7 @@ for verb in (
     people.enroll,
     people.verify,
     people.identify,
+    serve.serve,
     train.calibrate,
     demo.synth,
 ):

@@ -82,9 +82,9 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
 
 
 @contextmanager
-def training(extra: str) -> Iterator[None]:
-    """Report training's progress on stderr, and name the extra to install if it is missing."""
-    logging.basicConfig(format="%(message)s")
+def long_run(extra: str, log_format: str = "%(message)s") -> Iterator[None]:
+    """Show the library's log on stderr, and name the extra to install if it is missing."""
+    logging.basicConfig(format=log_format)
     logging.getLogger("iriskit").setLevel(logging.INFO)
     try:
         yield

@@ -13,9 +13,9 @@ from iriskit.cli.common import (
     SegmenterName,
     Workers,
     command_group,
+    long_run,
     print_json,
     print_table,
-    training,
 )
 
 app = command_group("Train a segmenter, an encoder, a quality predictor or a codec on your own images.")
@@ -42,7 +42,7 @@ def segmenter(
     """Train a segmentation network on images with masks. Run it again to resume."""
     if any(side < 64 or side % 32 for side in frame):
         raise typer.BadParameter("each side must be a multiple of 32, from 64 up", param_hint="--frame")
-    with training("train"):
+    with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.segmenter.train import train_segmenter
 
@@ -71,7 +71,7 @@ def encoder(
     device: Device = "cpu",
 ) -> None:
     """Train or fine-tune a learned iris code, and calibrate it. Run it again to resume."""
-    with training("train"):
+    with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.encoder.train import train_encoder
 
@@ -88,7 +88,7 @@ def ordinal(
     segmenter: SegmenterName = "compact",
 ) -> None:
     """Select ordinal features for your camera, and calibrate them. A picture of them is written beside OUT."""
-    with training("ordinal"):
+    with long_run("ordinal"):
         from iriskit.datasets import load_captures
         from iriskit.files import write_file
         from iriskit.images import write_png
@@ -119,7 +119,7 @@ def quality(
     device: Device = "cpu",
 ) -> None:
     """Train a quality predictor for an encoder. Run it again to resume."""
-    with training("train"):
+    with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.quality.train import train_quality
 
@@ -141,7 +141,7 @@ def codec(
     device: Device = "cpu",
 ) -> None:
     """Train one of the published learned codecs. Run it again to resume."""
-    with training("train"):
+    with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.codec.train import train_codec
 

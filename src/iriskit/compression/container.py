@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from iriskit.errors import CodecError
-from iriskit.raster import MAX_PIXELS
+from iriskit.raster import pixel_limit
 
 MAGIC = b"\x8aZ"
 SUFFIX = ".irz"
@@ -40,6 +40,6 @@ class Container:
         version, codec = divmod(kind, 16)
         if version != VERSION or codec >= len(CODECS):
             raise CodecError(f"the file has format version {version} and codec {codec}, which need a newer iriskit")
-        if not 0 < width * height <= MAX_PIXELS:
-            raise CodecError(f"the file claims an image of {width}x{height}; the limit is {MAX_PIXELS:,} pixels")
+        if not 0 < width * height <= (limit := pixel_limit.get()):
+            raise CodecError(f"the file claims an image of {width}x{height}; the limit is {limit:,} pixels")
         return cls(CODECS[codec], model, (height, width), body[_HEADER.size :])

@@ -77,8 +77,12 @@ class Encoder:
         require_texture(strip)
         return Template.from_bits(self.scheme, *self._extract(strip))
 
+    @property
+    def takes_images(self) -> bool:
+        return self.scheme.kind != open_iris.KIND
+
     def require_images(self) -> None:
-        if self.scheme.kind == open_iris.KIND:
+        if not self.takes_images:
             open_iris.refuse_image()
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -57,7 +57,7 @@ class Database:
         self._engine = _engine(url, pooled)
         # A password may also stand among a URL's parameters.
         public = url.set(drivername="postgresql", query={})
-        self.name = url.database if url.drivername == "sqlite" else public.render_as_string(hide_password=True)
+        self.name = str(url.database) if url.drivername == "sqlite" else public.render_as_string(hide_password=True)
 
     def __reduce__(self) -> tuple[type["Database"], tuple[URL, bool]]:
         """A cluster's worker connects for itself, and keeps no connection."""

@@ -119,18 +119,23 @@ class Gallery:
 
     def __iter__(self) -> Iterator[str]:
         with self._reading() as store:
-            return iter(sorted(store.names().values()))
+            return (name for _, name in sorted(store.names().items()))
 
-    def subjects(self) -> list[Subject]:
-        """Return everyone by name, with the number of their captures."""
+    def subjects(self, offset: int = 0, limit: int | None = None) -> list[Subject]:
+        """Return everyone, or a page of them, in the order of their enrolment."""
         with self._reading() as store:
-            return store.subjects()
+            return store.subjects(offset, limit)
 
     @property
     def encoder(self) -> Encoder:
         """The gallery's own encoder, for making templates that suit it."""
         with self._reading() as store:
             return self._index.encoder(store)
+
+    @property
+    def name(self) -> str:
+        """The file's full path, or the URL without its password."""
+        return self._database.name
 
     def load(self) -> int:
         """Bring the templates into memory now, and not at the first search. Return their number."""

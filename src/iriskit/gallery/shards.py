@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from iriskit.errors import GalleryError
 from iriskit.gallery.database import Database
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, template_in
+from iriskit.matching import sketch
 from iriskit.matching.scores import Probe, SlicedCodes
 from iriskit.template import Scheme, Template
 
@@ -36,7 +36,7 @@ class Shard:
     @property
     def sketches(self) -> Array:
         if self._sketches is None:
-            self._sketches = _sketch().sketches_of(self.codes)
+            self._sketches = sketch.sketches_of(self.codes)
         return self._sketches
 
     def hits(self, probe: Probe, chosen: Array, threshold: float) -> list[Hit]:
@@ -63,11 +63,11 @@ class Query:
 
     @cached_property
     def _voters(self) -> tuple[Array, Array]:
-        return _sketch().voters_of(self.template)
+        return sketch.voters_of(self.template)
 
     def __call__(self, shard: Shard) -> list[Hit]:
-        if self.fast and _sketch().suits(self.template.scheme):
-            chosen = _sketch().promising_blocks(*self._voters, shard.sketches)
+        if self.fast and sketch.suits(self.template.scheme):
+            chosen = sketch.promising_blocks(*self._voters, shard.sketches)
             chosen = chosen[chosen < len(shard.subjects)]
         else:
             chosen = np.arange(len(shard.subjects))
@@ -88,12 +88,6 @@ class BlockQuery:
             own, probe = int(entry["subject"]), Probe(template_in(entry, shard.codes.scheme))
             pairs += [(own, *hit) for hit in shard.hits(probe, chosen, self.threshold) if hit[0] != own]
         return pairs
-
-
-def _sketch() -> Any:
-    from iriskit.matching import sketch  # loads Numba, which listing or exporting should not wait for
-
-    return sketch
 
 
 def read_blocks(database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:

@@ -115,11 +115,15 @@ class Store:
         """Return the names of those subjects that have not been removed, or of all."""
         return self._checked(self.connection.execute(_NAMES)) if ids is None else self._names_where(subjects.c.id, ids)
 
-    def subjects(self) -> list[Subject]:
+    def subjects(self, offset: int, limit: int | None) -> list[Subject]:
+        names = self._checked(self.connection.execute(_NAMES.order_by(subjects.c.id).offset(offset).limit(limit)))
         by_eye = (func.count().filter(captures.c.eye.is_not_distinct_from(eye)) for eye in schema.EYES)
-        rows = self.connection.execute(select(captures.c.subject, *by_eye).group_by(captures.c.subject))
-        names = self.names()
-        return sorted((Subject(names[row[0]], *row[1:]) for row in rows if row[0] in names), key=lambda s: s.name)
+        among = captures.c.subject.between(min(names, default=0), max(names, default=0))
+        query = select(captures.c.subject, *by_eye).where(among).group_by(captures.c.subject)
+        counts = {owner: own for owner, *own in self.connection.execute(query)}
+        if counts.keys() != names.keys():
+            raise self.database.damaged()
+        return [Subject(name, *counts[owner]) for owner, name in names.items()]
 
     def captures(self, subject_ids: Iterable[int] | None = None) -> list[StoredCapture]:
         """Return the captures of some subjects, or of all, by slot."""

@@ -1,0 +1,96 @@
+"""The `serve` verb."""
+
+import hashlib
+import ipaddress
+import os
+import secrets
+import socket
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import iriskit
+from iriskit.cli.common import GalleryName, Scheduler, complain, long_run, printable
+from iriskit.cli.people import NewEncoder, NoImages
+
+TOKEN_VARIABLE = "IRISKIT_TOKEN"
+
+
+def serve(
+    gallery: GalleryName,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    certfile: Annotated[
+        Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM certificate, for HTTPS.")
+    ] = None,
+    keyfile: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Its private key.")] = None,
+    encoder: NewEncoder = None,
+    no_images: NoImages = False,
+    scheduler: Scheduler = None,
+) -> None:
+    """Serve the HTTP interface and the workbench. The token is IRISKIT_TOKEN, or is made at the first start."""
+    with long_run("server", "%(asctime)s %(message)s"):
+        import uvicorn
+
+        from iriskit.server.app import create_app
+
+        keep_images = False if no_images else None
+        with (
+            _listen(host, port) as listener,
+            iriskit.Gallery(gallery, encoder=encoder, keep_images=keep_images, scheduler=scheduler) as people,
+        ):
+            address, port = listener.getsockname()[:2]
+            url = f"{'https' if certfile else 'http'}://{f'[{address}]' if ':' in address else address}:{port}/"
+            _warm_up(people)
+            token, note = _token(people.name, url)
+            # Access lines would hold names, and say who was looked up.
+            config = uvicorn.Config(
+                create_app(people, token),
+                access_log=False,
+                log_level="warning",
+                ws="none",
+                ssl_certfile=certfile,
+                ssl_keyfile=keyfile,
+            )
+            try:
+                config.load()
+            except OSError as cause:
+                raise iriskit.IrisError(f"{certfile}: not a PEM certificate with its key ({cause})") from cause
+            if not certfile and not ipaddress.ip_address(address).is_loopback:
+                complain("warning: without --certfile, the token and the images cross the network unencrypted")
+            print(printable(f"Serving {people.name} at {url}"), note, sep="\n", flush=True)
+            uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as cause:
+        raise iriskit.IrisError(f"cannot listen on {host}, port {port}: {cause.strerror}") from cause
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a short answer waits 40 ms for an ACK
+    return listener
+
+
+def _token(gallery: str, url: str) -> tuple[str, str]:
+    """Return the token and a line about it. It is kept in the user's own folder: a gallery's may be shared."""
+    from iriskit.files import read_file, write_file
+
+    if given := os.environ.get(TOKEN_VARIABLE, "").strip():
+        return given, f"The token is {TOKEN_VARIABLE}."
+    file = Path(typer.get_app_dir("iriskit"), "tokens", hashlib.sha256(os.fsencode(gallery)).hexdigest()[:16])
+    if first_start := not file.exists():
+        write_file(file, secrets.token_urlsafe(32).encode(), private=True)
+    token = read_file(file, 1000, iriskit.IrisError).decode(errors="replace").strip()
+    if first_start or sys.stdout.isatty():
+        return token, f"Workbench: {url}#token={token}\nToken: {token}\nIt is kept in {file}"
+    return token, f"The token is in {file}"
+
+
+def _warm_up(gallery: "iriskit.Gallery") -> None:
+    """Load the networks, the kernel and the templates, so that the first request is as quick as the rest."""
+    template, _ = iriskit.encode_and_assess(iriskit.render_eye(1).image)
+    assert template
+    iriskit.compare(template, template)
+    gallery.load()

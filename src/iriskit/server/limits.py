@@ -1,0 +1,38 @@
+"""How much the service takes on, and the threads that do its work."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from iriskit.parallel import core_count, enter_batch
+from iriskit.raster import pixel_limit
+
+MAX_REQUEST_BYTES = 16_000_000
+MAX_PIXELS = 6_000_000
+UPLOAD_SECONDS = 30
+REQUESTS_A_CORE = 8  # being uploaded, waiting or running
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """Runs library calls off the event loop, one a core. A call that has the machine to itself uses every core."""
+
+    def __init__(self) -> None:
+        self._threads = ThreadPoolExecutor(core_count(), "iriskit", lambda: pixel_limit.set(MAX_PIXELS))
+        self._calls = 0
+
+    async def run(
+        self, function: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        def call() -> Result:
+            enter_batch(self._calls > 1)
+            return function(*args, **kwargs)
+
+        self._calls += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+        finally:
+            self._calls -= 1
