@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import iriskit
-from iriskit.images import png_bytes
+from iriskit.images import png_bytes, write_png
 
 SAMPLES = Path(os.environ.get("IRISKIT_DATA", "~/iris-data")).expanduser() / "records"
 needs_samples = pytest.mark.skipif(not SAMPLES.exists(), reason="no sample records at IRISKIT_DATA")
@@ -135,3 +135,10 @@ def test_mosip_s_eyes_are_encoded():
 def test_drafts_are_refused_by_name(name):
     with pytest.raises(iriskit.RecordError, match=r"version 01[35], a draft"):
         iriskit.read_image(SAMPLES / name)
+
+
+def test_the_command_writes_records(command, tmp_path, eye):
+    write_png(tmp_path / "eye.png", eye(1).image)
+    assert command("record", "eye.png", "--eye", "R", "--kind", "masked", "--max-bytes", 3000).returncode == 0
+    (image,) = iriskit.read_record(path := tmp_path / "records/eye.iso").images
+    assert (image.eye, image.kind, path.stat().st_size <= 3000) == ("right", "masked", True)

@@ -1,7 +1,9 @@
 """Running ONNX networks."""
 
+from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -9,12 +11,25 @@ from iriskit.arrays import Array
 from iriskit.errors import ModelError
 from iriskit.parallel import core_count, in_batch
 
+Model = TypeVar("Model")
+
 SHIPPED_MODELS = Path(__file__).with_name("models")
 MAX_MODEL_BYTES = 2**31  # the most that one ONNX file can hold
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Our networks run for a few milliseconds, which more threads than this do not shorten.
 _MAX_THREADS = 4
 _NO_GPU = "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime"
+
+
+def load_once(load: Callable[[Path, str], Model], path: Path, option: str) -> Model:
+    """Return `load(path, option)`, which runs again only when the file, or a file in the folder, has changed."""
+    written = max(file.stat().st_mtime_ns for file in (path, *(path.iterdir() if path.is_dir() else ())))
+    return cast(Model, _loaded(load, path, option, written))
+
+
+@lru_cache(maxsize=24)
+def _loaded(load: Callable[[Path, str], object], path: Path, option: str, written: int) -> object:
+    return load(path, option)
 
 
 def check_device(device: str) -> None:

@@ -18,6 +18,7 @@ for verb in (
     quality.quality,
     compression.compress,
     compression.decompress,
+    compression.record,
     people.enroll,
     people.verify,
     people.identify,

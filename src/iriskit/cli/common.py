@@ -32,6 +32,11 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the w
 GalleryName = Annotated[
     str, typer.Option("--gallery", "-g", envvar="IRISKIT_GALLERY", help="A gallery's file, or a postgresql:// URL.")
 ]
+Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
+NewEncoder = Annotated[
+    str | None, typer.Option(help="For a new gallery: learned, gabor, ordinal, open-iris, or an encoder file.")
+]
+NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
 Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]

@@ -1,4 +1,4 @@
-"""The verbs `compress` and `decompress`."""
+"""The verbs `compress`, `decompress` and `record`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
-from iriskit.cli.common import AsJson, Images, SegmenterName, Weights, Workers
+from iriskit.cli.common import AsJson, Images, SegmenterName, Side, Weights, Workers
 
 if TYPE_CHECKING:
     from iriskit.cli.batch import Input, Record
@@ -56,6 +56,33 @@ def decompress(
         images,
         out,
         ".png",
+        workers,
+        as_json,
+    )
+
+
+def record(
+    images: Images,
+    out: Out = Path("records"),
+    eye: Side = None,
+    kind: Annotated[str, typer.Option(help="uncropped, vga, cropped or masked.")] = "cropped",
+    codec: Annotated[str, typer.Option(help="jpeg2000 or png.")] = "jpeg2000",
+    max_bytes: Annotated[int | None, typer.Option(min=1, help="The most for each record.  [default: lossless]")] = None,
+    segmenter: SegmenterName = "compact",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write each image as an ISO/IEC 19794-6:2011 record."""
+    from iriskit.datasets import eye_named
+    from iriskit.records.writer import check_options
+
+    check_options(kind, codec)
+    side = eye_named(eye) if eye else None
+    _convert(
+        lambda path: iriskit.write_record(path, side, kind=kind, codec=codec, max_bytes=max_bytes, segmenter=segmenter),
+        images,
+        out,
+        ".iso",
         workers,
         as_json,
     )

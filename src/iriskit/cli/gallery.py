@@ -12,6 +12,8 @@ from iriskit.cli.common import (
     AsJson,
     EncoderName,
     GalleryName,
+    NewEncoder,
+    NoImages,
     Scheduler,
     SegmenterName,
     Workers,
@@ -22,7 +24,6 @@ from iriskit.cli.common import (
     print_table,
     printable,
 )
-from iriskit.cli.people import NewEncoder, NoImages
 
 app = command_group("Look after a gallery.")
 

@@ -12,19 +12,16 @@ from iriskit.cli.common import (
     AsJson,
     FalseMatchRate,
     GalleryName,
+    NewEncoder,
+    NoImages,
     Scheduler,
     SegmenterName,
+    Side,
     Workers,
     print_json,
     printable,
 )
 from iriskit.cli.images import verdict
-
-Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
-NewEncoder = Annotated[
-    str | None, typer.Option(help="For a new gallery: learned, gabor, ordinal, open-iris, or an encoder file.")
-]
-NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
 
 
 def enroll(

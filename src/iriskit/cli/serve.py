@@ -12,8 +12,7 @@ from typing import Annotated
 import typer
 
 import iriskit
-from iriskit.cli.common import GalleryName, Scheduler, complain, long_run, printable
-from iriskit.cli.people import NewEncoder, NoImages
+from iriskit.cli.common import GalleryName, NewEncoder, NoImages, Scheduler, complain, long_run, printable
 
 TOKEN_VARIABLE = "IRISKIT_TOKEN"
 

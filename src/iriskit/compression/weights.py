@@ -3,7 +3,7 @@
 import io
 import os
 import zlib
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -13,7 +13,7 @@ from iriskit.arrays import Array, Pixels
 from iriskit.compression.container import Container
 from iriskit.errors import CodecError, ModelError, naming
 from iriskit.files import read_file
-from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network
+from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 
 WeightsPath = str | os.PathLike[str]
 # The networks work on the whole frame at once, at several hundred bytes a pixel.
@@ -46,8 +46,8 @@ def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:
     source = Path(path or SHIPPED_MODELS / "codecs").absolute()
     paths = sorted(source.glob(f"{codec}*.npz")) if source.is_dir() else [source]
     if not paths or not paths[0].is_file():
-        raise ModelError(f"{path}: no {codec} weights are there")
-    return [_load(each, codec, each.stat().st_mtime_ns) for each in paths]
+        raise ModelError(f"{source}: no {codec} weights are there")
+    return [load_once(_load, each, codec) for each in paths]
 
 
 def weights_of(container: Container, path: WeightsPath | None) -> Weights:
@@ -76,7 +76,6 @@ def from_unit(batch: Array, shape: tuple[int, ...]) -> Pixels:
     return np.asarray(np.clip(np.rint((batch[0, 0, : shape[0], : shape[1]] + 1) * 127.5), 0, 255), np.uint8)
 
 
-@lru_cache(maxsize=6)
-def _load(path: Path, codec: str, written: int) -> Weights:
+def _load(path: Path, codec: str) -> Weights:
     with naming(path):
         return Weights(read_file(path, MAX_MODEL_BYTES, ModelError), codec)

@@ -9,7 +9,7 @@ from iriskit import open_iris
 from iriskit.encoding.encoder import Encoder
 from iriskit.errors import EncoderMismatchError, ModelError, naming
 from iriskit.files import read_file
-from iriskit.runtime import SHIPPED_MODELS, check_device
+from iriskit.runtime import SHIPPED_MODELS, check_device, load_once
 from iriskit.template import Scheme
 
 __all__ = ["DEFAULT_ENCODER", "SHIPPED_ENCODERS", "Encoder", "EncoderName", "encoder_of", "load_encoder"]
@@ -30,7 +30,7 @@ def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> En
     path = SHIPPED_MODELS / "encoders" / f"{name}.json" if name in SHIPPED_ENCODERS else Path(name).absolute()
     if not path.is_file():
         raise ModelError(f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, or an encoder file")
-    return _load(path, device, path.stat().st_mtime_ns)
+    return load_once(_load, path, device)
 
 
 def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
@@ -46,7 +46,6 @@ def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
     return known if known.scheme == scheme else known.with_impostors(scheme.impostors)
 
 
-@lru_cache(maxsize=8)
-def _load(path: Path, device: str, written: int) -> Encoder:
+def _load(path: Path, device: str) -> Encoder:
     with naming(path):
         return Encoder.from_bytes(read_file(path, _MAX_ENCODER_BYTES, ModelError), device)

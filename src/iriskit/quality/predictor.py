@@ -2,7 +2,6 @@
 
 import math
 import os
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
@@ -13,7 +12,7 @@ from iriskit.errors import ModelError, naming
 from iriskit.files import read_file
 from iriskit.geometry import Window
 from iriskit.normalization import Strip
-from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network
+from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 from iriskit.segmentation.result import Segmentation
 
 FRAME = (480, 640)
@@ -44,11 +43,10 @@ def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu")
     path = SHIPPED_MODELS / "quality.onnx" if name == DEFAULT_PREDICTOR else Path(name).absolute()
     if not path.is_file():
         raise ModelError(f"{name}: no such predictor; use compact, or a file from 'iriskit train quality'")
-    return _load(path, device, path.stat().st_mtime_ns)
+    return load_once(_load, path, device)
 
 
-@lru_cache(maxsize=4)
-def _load(path: Path, device: str, written: int) -> Predictor:
+def _load(path: Path, device: str) -> Predictor:
     with naming(path):
         return Predictor(Network(read_file(path, MAX_MODEL_BYTES, ModelError), device))
 

@@ -35,10 +35,7 @@ def write_record(
     images: dict[str | None, ImageLike] = dict(image.items()) if isinstance(image, Mapping) else {eye: image}
     if not images or any(side not in layout.EYES for side in images):
         raise RecordError("each image's eye must be 'left', 'right' or None")
-    if kind not in layout.KINDS:
-        raise RecordError(f"unknown kind {kind!r}; choose from {', '.join(layout.KINDS)}")
-    if codec not in _FORMAT_CODES:
-        raise RecordError(f"a record cannot hold {codec!r}; choose from {', '.join(_FORMAT_CODES)}")
+    check_options(kind, codec)
     budget = None if max_bytes is None else (max_bytes - _RECORD_OVERHEAD) // len(images)
     parts = [
         _representation(number, side, picture, kind, codec, budget, segmenter)
@@ -51,6 +48,13 @@ def write_record(
         )
     body = layout.HEADER_2011.pack(len(parts), 0, 0 if None in images else len(parts)) + b"".join(parts)
     return layout.PREFIX.pack(layout.MAGIC, b"020\0", layout.PREFIX.size + len(body)) + body
+
+
+def check_options(kind: str, codec: str) -> None:
+    if kind not in layout.KINDS:
+        raise RecordError(f"unknown kind {kind!r}; choose from {', '.join(layout.KINDS)}")
+    if codec not in _FORMAT_CODES:
+        raise RecordError(f"a record cannot hold {codec!r}; choose from {', '.join(_FORMAT_CODES)}")
 
 
 def _representation(

@@ -7,7 +7,7 @@ from typing import Protocol, TypeAlias
 
 from iriskit.arrays import Pixels
 from iriskit.errors import ModelError
-from iriskit.runtime import SHIPPED_MODELS, check_device
+from iriskit.runtime import SHIPPED_MODELS, check_device, load_once
 from iriskit.segmentation.compact import LABELLER_FILE, CompactSegmenter
 from iriskit.segmentation.external import ExternalSegmenter
 from iriskit.segmentation.result import Segmentation
@@ -29,15 +29,12 @@ def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu")
 
         return segment_by_hough
     path = SHIPPED_MODELS / "segmenter" if name == "compact" else Path(name).absolute()
-    try:
-        written = (path / LABELLER_FILE if path.is_dir() else path).stat().st_mtime_ns
-    except OSError as cause:
+    if not (path.is_file() or (path / LABELLER_FILE).is_file()):
         raise ModelError(
             f"{name}: no such segmenter; use compact, hough, an ONNX file or a folder from 'iriskit train segmenter'"
-        ) from cause
-    return _load(path, device, written)
+        )
+    return load_once(_load, path, device)
 
 
-@lru_cache(maxsize=4)
-def _load(path: Path, device: str, written: int) -> Segmenter:
+def _load(path: Path, device: str) -> Segmenter:
     return CompactSegmenter(path, device) if path.is_dir() else ExternalSegmenter(path, device)
