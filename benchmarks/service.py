@@ -98,7 +98,10 @@ def schemathesis(service, folder):
     command += ["-H", f"Authorization: Bearer {service.token}", "--checks", "not_a_server_error", "--seed", "0"]
     run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     print(run.stdout, file=sys.stderr)
-    return {"exit_code": run.returncode, "cases": next(s.strip() for s in run.stdout.splitlines() if "generated" in s)}
+    return {
+        "exit_code": run.returncode,
+        "cases": next(s.strip() for s in run.stdout.splitlines() if " generated, " in s),
+    }
 
 
 def main(minutes):

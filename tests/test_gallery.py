@@ -72,6 +72,7 @@ def test_bulk_enrolment_lists_refusals_and_resumes(gallery, eye):
     listed = [("a", eye(1).image, "left"), ("b", code(2)), ("c", b"junk"), ("d", code(2, 1)), ("e", code(3), "up")]
     gallery.enroll_all(listed[:1])
     outcomes = [getattr(result, "added", type(result)) for result in gallery.enroll_all(listed)]
+    assert gallery.enroll_all(listed[:1])[0].quality is None  # so it was not encoded again
     assert outcomes == [False, True, iriskit.ImageError, iriskit.DuplicateEyeError, iriskit.IrisError]
     assert gallery.subjects() == [Subject("a", 1, 0, 0), Subject("b", 0, 0, 1)]
 

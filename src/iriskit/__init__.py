@@ -28,7 +28,8 @@ from iriskit.errors import (
 if TYPE_CHECKING:
     from iriskit.compression.codecs import compress, decompress
     from iriskit.encoding import Encoder, load_encoder
-    from iriskit.gallery.gallery import Enrollment, Gallery
+    from iriskit.gallery.enrollment import Enrollment
+    from iriskit.gallery.gallery import Gallery
     from iriskit.gallery.identification import Candidate, Duplicate
     from iriskit.gallery.store import Subject
     from iriskit.geometry import Ellipse
@@ -50,7 +51,8 @@ __version__ = "0.1.0"
 _LAZY = {
     "compression.codecs": ("compress", "decompress"),
     "encoding": ("Encoder", "load_encoder"),
-    "gallery.gallery": ("Enrollment", "Gallery"),
+    "gallery.enrollment": ("Enrollment",),
+    "gallery.gallery": ("Gallery",),
     "gallery.identification": ("Candidate", "Duplicate"),
     "gallery.store": ("Subject",),
     "geometry": ("Ellipse",),

@@ -108,14 +108,17 @@ def identify(
     from iriskit.cli.batch import find_inputs, finish, record_of
     from iriskit.images import SUFFIXES
     from iriskit.pipeline import TEMPLATE_SUFFIXES
+    from iriskit.template import SUFFIX
 
-    paths = [item.path for item in find_inputs(probes, suffixes=SUFFIXES | TEMPLATE_SUFFIXES)]
-    if both and len(paths) != 2:
-        raise iriskit.IrisError(f"--both-eyes takes two files; got {len(paths)}")
+    many = (len(probes) > 1 and not both) or probes[0].is_dir()
     with iriskit.Gallery(
-        gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=len(paths) > 1
+        gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=many
     ) as people:
-        results = [people.identify(tuple(paths), fpir, fast)] if both else people.identify_all(paths, fpir, fast)  # type: ignore[arg-type]
+        suffixes = SUFFIXES | {SUFFIX} if people.encoder.takes_images else TEMPLATE_SUFFIXES
+        paths = [item.path for item in find_inputs(probes, suffixes=suffixes)]
+        if both and len(paths) != 2:
+            raise iriskit.IrisError(f"--both-eyes takes two different files; got {len(paths)}")
+        results = [people.identify([*paths], fpir, fast)] if both else people.identify_all(paths, fpir, fast)
     records = []
     for path, found in zip(paths, results, strict=False):
         if isinstance(found, iriskit.IrisError):

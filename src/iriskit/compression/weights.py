@@ -29,16 +29,17 @@ class Weights:
             self.tables: dict[str, Array] = dict(np.load(io.BytesIO(data), allow_pickle=False))
             if self.tables["codec"] != codec:
                 raise ModelError(f"these are weights of {self.tables['codec']}, not {codec}")
+            self._models = self.tables.pop("analysis").tobytes(), self.tables.pop("synthesis").tobytes()
         except (ValueError, KeyError, EOFError, BadZipFile) as cause:
             raise ModelError("not weights from 'iriskit train codec'") from cause
 
     @cached_property
     def analysis(self) -> Network:
-        return Network(self.tables["analysis"].tobytes())
+        return Network(self._models[0])
 
     @cached_property
     def synthesis(self) -> Network:
-        return Network(self.tables["synthesis"].tobytes())
+        return Network(self._models[1])
 
 
 def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:

@@ -1,7 +1,6 @@
 """Turning a strip into a template."""
 
 import os
-from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 

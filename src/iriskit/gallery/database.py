@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy
@@ -63,15 +63,6 @@ class Database:
         """A cluster's worker connects for itself, and keeps no connection."""
         return Database, (self.url, False)
 
-    def reading(self) -> AbstractContextManager[Connection]:
-        return self._transaction(writes=False)
-
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """Give the gallery's one write transaction. All of it is on disk when the block ends, or none."""
-        with self._turn, self._transaction(writes=True) as connection:
-            yield connection
-
     def close(self) -> None:
         self._engine.dispose()
 
@@ -79,9 +70,11 @@ class Database:
         return GalleryError(f"{self.name}: the gallery is damaged; restore it from a backup or an export")
 
     @contextmanager
-    def _transaction(self, writes: bool) -> Iterator[Connection]:
+    def transaction(self, writes: bool) -> Iterator[Connection]:
+        """When the block ends, all of what it wrote is on disk, or none."""
         try:
-            with self._engine.begin() as connection:
+            # Our own threads queue here, which is quicker than polling SQLite's lock.
+            with self._turn if writes else nullcontext(), self._engine.begin() as connection:
                 connection.exec_driver_sql(_BEGIN[self._engine.name][writes])
                 yield connection
         except DBAPIError as cause:

@@ -1,16 +1,30 @@
 """What a gallery keeps of a capture, and the checks before it does."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from iriskit.encoding import Encoder
-from iriskit.errors import PoorCaptureError, WrongEyeError, naming
-from iriskit.gallery.schema import check_eye
+from iriskit.errors import (
+    ClusterError,
+    DuplicateEyeError,
+    GalleryError,
+    IrisError,
+    PoorCaptureError,
+    WrongEyeError,
+    naming,
+)
+from iriskit.gallery.index import Index
+from iriskit.gallery.schema import check_eye, check_name, name_key
+from iriskit.gallery.store import Entry, Store
+from iriskit.gallery.writer import Writer
 from iriskit.images import read_image
-from iriskit.impostors import DEFAULT_FMR
+from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR, per_try
 from iriskit.matching.scores import distances
+from iriskit.parallel import keeping_errors, map_batch
 from iriskit.pipeline import Eye, as_template, locate, stored_template
+from iriskit.pools import stream
 from iriskit.quality.assessment import encode_and_assess
 from iriskit.raster import source_name
 from iriskit.records.writer import write_record
@@ -19,6 +33,27 @@ from iriskit.template import Template
 
 LEAST_SCORE = 30  # about the first percentile of Lamp's validation subjects, whose captures are the poorest
 RECORD_BYTES = 8000  # two fit one of SQLite's pages
+
+
+# A subject, a capture, and optionally its eye.
+Labelled = tuple[str, Eye] | tuple[str, Eye, str | None]
+
+
+@dataclass(frozen=True)
+class Enrollment:
+    """`added` is false if the subject had this very capture already. `quality` is None if no image was judged."""
+
+    subject: str
+    eye: str | None
+    added: bool
+    quality: float | None
+
+
+@dataclass(frozen=True)
+class Checks:
+    quality: bool
+    duplicates: bool
+    own_eye: bool
 
 
 @dataclass(frozen=True)
@@ -31,10 +66,13 @@ class Prepared:
     quality: float | None = None
 
 
+Preparing = Callable[[tuple[Eye, str | None]], Prepared]
+
+
 def prepare(
-    given: tuple[Eye, str | None], encoder: Encoder, segmenter: SegmenterName, keep_image: bool, allow_poor: bool
+    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[Eye, str | None]
 ) -> Prepared:
-    """Encode and judge a (capture, eye)."""
+    """Encode and judge a (capture, eye). This is the slow part, and needs no gallery."""
     capture, eye = given
     if template := stored_template(capture):
         with naming(source_name(capture, "template")):
@@ -45,18 +83,82 @@ def prepare(
         encoder.require_images()
         found = locate(pixels, segmenter)
         template, quality = encode_and_assess(pixels, encoder, segmenter=found)
-        if template is None or (quality.score < LEAST_SCORE and not allow_poor):
+        if template is None or (quality.score < LEAST_SCORE and checks.quality):
             advice = "; ".join(quality.advice)
             raise PoorCaptureError(f"the capture's quality is {int(quality.score)}, under {LEAST_SCORE}: {advice}")
         record = write_record(pixels, eye, max_bytes=RECORD_BYTES, segmenter=found) if keep_image else None
     return Prepared(template, source_of(pixels.data), record, quality.score)
 
 
+def admit(index: Index, subject: str, eye: str | None, new: Prepared, checks: Checks) -> Enrollment:
+    """Check and store under the write lock, so that racing processes see each other's captures."""
+    check_name(subject)
+    check_eye(eye)
+    if checks.duplicates:
+        index.snapshot()  # loads now, so that other writers do not wait for that
+    with Writer.open(index.database) as writer:
+        encoder = index.encoder(writer)
+        template, own_id = as_template(new.template, encoder), writer.subject_id(subject)
+        held = writer.captures([own_id]) if own_id else []
+        if any(capture.source == new.source and capture.eye == eye for capture in held):
+            return Enrollment(subject, eye, False, new.quality)
+        if checks.duplicates:
+            snapshot = index.snapshot()
+            close = snapshot.search(template, per_try(DEFAULT_FPIR, snapshot.size))
+            if others := writer.names(owner for owner in close if owner != own_id):
+                raise DuplicateEyeError(
+                    f"this eye is already enrolled as {others[min(others, key=close.__getitem__)]!r}"
+                )
+        if checks.own_eye:
+            own = zip((capture.eye for capture in held), writer.templates(held, encoder.scheme), strict=True)
+            _require_own_eye(subject, eye, template, list(own))
+        writer.add([Entry(subject, eye, template, new.source, new.record)], encoder.scheme)
+    return Enrollment(subject, eye, True, new.quality)
+
+
+def admit_all(
+    index: Index, listed: Sequence[Any], preparing: Preparing, checks: Checks
+) -> list[Enrollment | IrisError]:
+    """Admit each (subject, capture, eye) in its own transaction, so that an interrupted run keeps what it did."""
+    done = _already_enrolled(index, listed)
+    to_do = [(capture, eye) for (_, capture, eye), skipped in zip(listed, done, strict=True) if not skipped]
+    prepared = stream(index.pool, preparing, to_do, "Enrolling")
+    results: list[Enrollment | IrisError] = []
+    for (subject, capture, eye), skipped in zip(listed, done, strict=True):
+        if skipped:
+            results.append(Enrollment(subject, eye, False, None))
+        elif isinstance(new := next(prepared), IrisError):
+            results.append(new)
+        else:
+            try:
+                results.append(admit(index, subject, eye, new, checks))
+            except (GalleryError, ClusterError):  # a full disk, say: the rest would fail too
+                raise
+            except IrisError as error:
+                results.append(type(error)(f"{source_name(capture, 'capture')}: {error}"))
+    next(prepared, None)  # ends the progress bar
+    return results
+
+
 def source_of(content: bytes | memoryview) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8]) >> 1
 
 
-def require_own_eye(
+def _already_enrolled(index: Index, listed: Sequence[Any]) -> list[bool]:
+    """Reading an image takes a twentieth of the time of preparing it, so a resumed run soon catches up."""
+    with Store.open(index.database) as store:
+        ids = store.subject_ids(subject for subject, _, _ in listed if isinstance(subject, str))
+        held = {(capture.subject, capture.eye, capture.source) for capture in store.captures(ids.values())}
+
+    def known(labelled: Any) -> bool:
+        subject, capture, eye = labelled
+        owner = isinstance(subject, str) and not stored_template(capture) and ids.get(name_key(subject))
+        return bool(owner) and (owner, eye, source_of(read_image(capture).data)) in held
+
+    return [answer is True for answer in map_batch(keeping_errors(known), listed)] if held else [False] * len(listed)
+
+
+def _require_own_eye(
     subject: str, eye: str | None, template: Template, held: Sequence[tuple[str | None, Template]]
 ) -> None:
     """Refuse a capture that contradicts the (eye, template) pairs that its subject has."""

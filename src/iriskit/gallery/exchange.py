@@ -2,19 +2,24 @@
 
 import base64
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from iriskit import open_iris
 from iriskit.datasets import eye_named, load_captures
-from iriskit.encoding import Encoder
+from iriskit.encoding import Encoder, encoder_of
 from iriskit.errors import GalleryError, IrisError, TemplateError, naming
-from iriskit.gallery.enrollment import source_of
+from iriskit.files import write_file
+from iriskit.gallery.enrollment import Labelled, source_of
+from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK, check_eye, check_name
 from iriskit.gallery.store import Entry, Store
-from iriskit.parallel import batches
+from iriskit.gallery.writer import Writer
+from iriskit.parallel import batches, tracked
 from iriskit.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
 from iriskit.template import Scheme, Template
 
@@ -22,7 +27,31 @@ SUFFIX, VERSION = ".jsonl", 1
 _MAX_LINE = 2**28  # the first holds an encoder
 
 
-def export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
+def export(index: Index, path: Path) -> None:
+    if path.suffix.lower() != SUFFIX or str(path.resolve()) == index.database.name:
+        raise GalleryError(f"{path}: name the export NAME{SUFFIX}, other than the gallery itself")
+    with Store.open(index.database) as store:
+        write_file(path, tracked(_export_lines(store, index.encoder(store)), "Exporting"), private=True)
+
+
+def import_into(index: Index, source: str | os.PathLike[str] | Iterable[Labelled], may_adopt: bool) -> int:
+    if isinstance(source, str | os.PathLike):
+        carried, entries = _read_source(Path(source))
+    else:
+        carried, entries = None, (_entry_of(*labelled) for labelled in source)
+    if (first := next(entries, None)) is None:
+        return 0
+    with Writer.open(index.database) as writer:
+        encoder, theirs = index.encoder(writer), first.template.scheme
+        differs = carried.scheme != encoder.scheme if carried else theirs.identity != encoder.scheme.identity
+        if differs and may_adopt and not writer.subject_count():
+            writer.replace_encoder(encoder := carried or encoder_of(theirs))
+            writer.replace_codes({}, encoder.scheme)
+        entries = _suited(chain([first], entries), encoder.scheme, writer.settings.keep_images)
+        return writer.add(tracked(entries, "Importing"), encoder.scheme)
+
+
+def _export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
     listed, names = store.captures(), store.names()
     yield _line(
         {"iriskit_gallery": VERSION, "captures": len(listed), "encoder": json.loads(encoder.to_bytes(trainable=False))}
@@ -39,11 +68,11 @@ def export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
             )
 
 
-def read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
+def _read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
     """Return the entries in a file of lines, a manifest or a folder, and the encoder if the source carries one."""
     if source.suffix.lower() != SUFFIX:
         listed = load_captures(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
-        return None, (entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
+        return None, (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
     with naming(source):
         _, header = next(_objects(source), (0, {}))
         if "iriskit_gallery" not in header:
@@ -53,7 +82,7 @@ def read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
         return Encoder.from_bytes(_line(header.get("encoder", {}))), _entries(source, header.get("captures", -1))
 
 
-def entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
+def _entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
     check_name(subject)
     check_eye(eye)
     if (ready := stored_template(template)) is None:
@@ -61,7 +90,7 @@ def entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
     return Entry(subject, eye, ready, source_of(ready.packed))
 
 
-def suited(entries: Iterable[Entry], scheme: Scheme, keep_images: bool) -> Iterator[Entry]:
+def _suited(entries: Iterable[Entry], scheme: Scheme, keep_images: bool) -> Iterator[Entry]:
     """Check that the entries are of a gallery's encoder, and leave out the images if it keeps none."""
     for entry in entries:
         if entry.template.scheme is not scheme:
@@ -89,7 +118,7 @@ def _entries(path: Path, expected: int | None) -> Iterator[Entry]:
 def _entry_in(fields: Mapping[str, Any]) -> Entry:
     subject, eye = fields["subject"], eye_named(fields["eye"]) if fields.get("eye") else None
     if "template" not in fields:
-        return entry_of(subject, open_iris.read_template(fields), eye)
+        return _entry_of(subject, open_iris.read_template(fields), eye)
     check_name(subject)
     template = Template.from_bytes(base64.b64decode(fields["template"]))
     source = int(fields["source"], 16) % 2**63 if "source" in fields else source_of(template.packed)

@@ -9,7 +9,6 @@ from iriskit.encoding import Encoder
 from iriskit.errors import IrisError
 from iriskit.files import starts_with
 from iriskit.gallery.index import Snapshot
-from iriskit.gallery.shards import require_same_encoder
 from iriskit.gallery.store import Store
 from iriskit.impostors import over_tries, per_try
 from iriskit.matching.fusion import joint_chance, require_two_eyes
@@ -58,13 +57,12 @@ def identify(snapshot: Snapshot, probes: Sequence[Template], fpir: float, fast: 
     if not close:
         return []
     found = []
-    with snapshot.database.reading() as connection:
-        store = Store(snapshot.database, connection)
+    with Store.open(snapshot.database) as store:
         for owner, name in store.names(close).items():
             if len(probes) == 1:
                 distance, chance = close[owner], scheme.impostors.fmr(close[owner])
             else:
-                require_same_encoder(store, snapshot.encoder_stamp)
+                store.require_encoder(snapshot.encoder_stamp)
                 held = list(store.templates(store.captures([owner]), scheme))
                 first, second = (best_comparison(probe, held, rate) for probe in probes)
                 distance, chance = min(first.distance, second.distance), joint_chance(first.fmr, second.fmr)

@@ -80,7 +80,7 @@ class Index:
     """Holds the latest snapshot. A new one shares every shard whose blocks have not changed."""
 
     def __init__(self, database: Database, pool: Pool) -> None:
-        self._database, self._pool, self._lock = database, pool, threading.Lock()
+        self.database, self.pool, self._lock = database, pool, threading.Lock()
         self._stamp: int | None = None
         self._snapshot: Snapshot | None = None
         self._encoder: tuple[int, Encoder] | None = None
@@ -99,25 +99,24 @@ class Index:
     def snapshot(self) -> Snapshot:
         """Return a snapshot that holds everything committed before this call, by any process."""
         with self._lock:
-            with self._database.reading() as connection:
-                store = Store(self._database, connection)
+            with Store.open(self.database) as store:
                 if self._snapshot and store.settings.stamp == self._stamp:
                     return self._snapshot
                 settings, encoder, states = store.settings, self.encoder(store), store.block_states()
             # The last block, which every enrolment changes, is a shard by itself.
             last = max(len(states) - 1, 0)
-            spans = [range(*ends) for ends in pairwise([*range(0, last, self._pool.shard_blocks), last, len(states)])]
+            spans = [range(*ends) for ends in pairwise([*range(0, last, self.pool.shard_blocks), last, len(states)])]
             loaders = {
                 _key(settings.encoder_stamp, *(states[number].stamp for number in span)): partial(
-                    Shard, self._database, span, encoder.scheme, settings.encoder_stamp
+                    Shard, self.database, span, encoder.scheme, settings.encoder_stamp
                 )
                 for span in spans
                 if span
             }
             self._snapshot = None  # frees outdated shards before their successors are loaded
-            shards = dict(zip(spans, self._pool.hold(f"iriskit-{settings.identity:x}", loaders), strict=False))
+            shards = dict(zip(spans, self.pool.hold(f"iriskit-{settings.identity:x}", loaders), strict=False))
             size = sum(state.used for state in states)
-            self._snapshot = Snapshot(self._database, self._pool, encoder, settings.encoder_stamp, size, shards)
+            self._snapshot = Snapshot(self.database, self.pool, encoder, settings.encoder_stamp, size, shards)
             self._stamp = settings.stamp
             return self._snapshot
 

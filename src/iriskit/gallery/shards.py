@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from iriskit.arrays import Array
-from iriskit.errors import GalleryError
 from iriskit.gallery.database import Database
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, template_in
@@ -92,13 +91,7 @@ class BlockQuery:
 
 def read_blocks(database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:
     """Blocks may be newer than the search that asks for them, but never of another encoder."""
-    with database.reading() as connection:
-        store = Store(database, connection)
-        require_same_encoder(store, encoder_stamp)
+    with Store.open(database) as store:
+        store.require_encoder(encoder_stamp)
         for number in numbers:
             yield store.block(number, scheme)
-
-
-def require_same_encoder(store: Store, encoder_stamp: int) -> None:
-    if store.settings.encoder_stamp != encoder_stamp:
-        raise GalleryError(f"{store.database.name}: the gallery's encoder changed meanwhile; try again")

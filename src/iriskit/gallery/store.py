@@ -2,9 +2,10 @@
 
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, func, inspect, select
@@ -12,10 +13,10 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, inspect, sele
 from iriskit.arrays import Array
 from iriskit.encoding import Encoder
 from iriskit.encoding.encoder import encoder_in
-from iriskit.errors import GalleryError, ModelError
+from iriskit.errors import GalleryError, ModelError, UnknownSubjectError
 from iriskit.gallery import schema
 from iriskit.gallery.database import Database
-from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, name_key, subjects
+from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, check_name, name_key, subjects
 from iriskit.parallel import batches
 from iriskit.template import Scheme, Template
 
@@ -56,8 +57,16 @@ class StoredCapture(NamedTuple):
 
 
 class Store:
+    writes = False
+
     def __init__(self, database: Database, connection: Connection) -> None:
         self.database, self.connection = database, connection
+
+    @classmethod
+    @contextmanager
+    def open(cls, database: Database) -> Iterator[Self]:
+        with database.transaction(cls.writes) as connection:
+            yield cls(database, connection)
 
     def exists(self) -> bool:
         """Tell whether the database holds a gallery that we can read. A file that holds something else is an error."""
@@ -85,6 +94,10 @@ class Store:
         except ModelError as cause:
             raise GalleryError(f"{self.database.name}: its encoder cannot be used: {cause}") from cause
 
+    def require_encoder(self, stamp: int) -> None:
+        if self.settings.encoder_stamp != stamp:
+            raise GalleryError(f"{self.database.name}: the gallery's encoder changed meanwhile; try again")
+
     def block_states(self) -> list[Any]:
         states = list(self.connection.execute(select(block_states).order_by(block_states.c.number)))
         if states and states[-1].number != len(states) - 1:
@@ -110,6 +123,12 @@ class Store:
 
     def subject_id(self, name: str) -> int | None:
         return self.subject_ids([name]).get(name_key(name))
+
+    def captures_of(self, name: str) -> list[StoredCapture]:
+        check_name(name)
+        if (owner := self.subject_id(name)) is None:
+            raise UnknownSubjectError(f"{name!r} is not in the gallery")
+        return self.captures([owner])
 
     def names(self, ids: Iterable[int] | None = None) -> dict[int, str]:
         """Return the names of those subjects that have not been removed, or of all."""

@@ -1,11 +1,12 @@
 """Encoding a gallery's stored images again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from iriskit.encoding import Encoder
 from iriskit.errors import GalleryError, IrisError, UpgradeError
+from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
@@ -21,7 +22,24 @@ from iriskit.template import Template
 Outcomes = dict[int, Template | IrisError]  # by capture
 
 
-def encode_again(
+def upgrade(index: Index, new: Encoder, segmenter: SegmenterName, allow_loss: bool) -> list[str]:
+    with Store.open(index.database) as store:
+        old, stamp, listed = index.encoder(store), store.settings.encoder_stamp, store.captures()
+    recoded, losses = new.scheme.identity != old.scheme.identity, []
+    again = partial(_encode_again, encoders=(old, new), segmenter=segmenter, pool=index.pool)
+    # The long part runs while others still use the gallery. What they add meanwhile is encoded under the lock.
+    outcomes = again(partial(Store.open, index.database), listed) if recoded else {}
+    with Writer.open(index.database) as writer:
+        writer.require_encoder(stamp)
+        if recoded:
+            listed = writer.captures()
+            outcomes |= again(lambda: nullcontext(writer), [c for c in listed if c.id not in outcomes])
+            losses = _swap_codes(writer, listed, outcomes, (old, new), allow_loss)
+        writer.replace_encoder(new)
+    return losses
+
+
+def _encode_again(
     reading: Callable[[], AbstractContextManager[Store]],
     listed: Sequence[StoredCapture],
     encoders: tuple[Encoder, Encoder],
@@ -43,7 +61,7 @@ def encode_again(
     return dict(tracked(outcomes(), "Encoding", len(listed)))
 
 
-def swap_codes(
+def _swap_codes(
     writer: Writer,
     listed: Sequence[StoredCapture],
     outcomes: Outcomes,

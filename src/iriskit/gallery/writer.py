@@ -20,6 +20,8 @@ _ENTRIES_AT_ONCE = 8 * BLOCK
 
 
 class Writer(Store):
+    writes = True
+
     def create(self, encoder: Encoder, keep_images: bool) -> None:
         schema.metadata.create_all(self.connection)
         stamps = {name: _stamp() for name in ("identity", "stamp", "encoder_stamp")}

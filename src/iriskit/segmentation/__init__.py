@@ -1,7 +1,6 @@
 """Finding the parts of an eye."""
 
 import os
-from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, TypeAlias
 

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, File, Form, Query, UploadFile
 
-from iriskit.gallery.gallery import Enrollment
+from iriskit.gallery.enrollment import Enrollment
 from iriskit.gallery.identification import Candidate
 from iriskit.gallery.store import Subject
 from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR
