@@ -8,7 +8,7 @@ demo: $(VENV)/.base
 	$(BIN)/iriskit demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q -n 2 --dist loadfile
 
 # Checking the training code's types needs torch, which also switches on the training tests.
 lint: $(VENV)/.dev $(VENV)/.train

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import iriskit
-from iriskit.compression.codecs import LEARNED, SUFFIXES
+from iriskit.compression.codecs import SUFFIXES
 from iriskit.compression.container import Container
 from iriskit.compression.iris import transform
 from iriskit.datasets import load_captures
@@ -18,22 +18,22 @@ from iriskit.evaluation.compression import evaluate_compression
 from iriskit.evaluation.compression_report import compression_report
 from iriskit.images import write_png
 
-WEIGHTLESS = [codec for codec in SUFFIXES if codec not in LEARNED]
 GOLDEN = Path(__file__).with_name("golden")
 STORED = (GOLDEN / "compressed-v1-iris.irz").read_bytes()
 
 
-@pytest.mark.parametrize("codec", WEIGHTLESS)
+@pytest.mark.parametrize("codec", SUFFIXES)
 def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     image = eye(1).image[100:400, 150:500]
     data = iriskit.compress(image, codec=codec, bpp=0.3 if codec != "iris" else 0.04)
-    assert 0.8 < len(data) / (image.size * (0.3 if codec != "iris" else 0.04) / 8) <= 1
+    least = 0.6 if codec == "cpdic" else 0.8  # it has no rate control
+    assert least < len(data) / (image.size * (0.3 if codec != "iris" else 0.04) / 8) <= 1
     assert iriskit.decompress(data).shape == image.shape
     assert iriskit.compare(data, template(1, 1)).match
     assert not iriskit.compare(data, template(2, 1)).match
 
 
-@pytest.mark.parametrize("codec", WEIGHTLESS)
+@pytest.mark.parametrize("codec", SUFFIXES)
 def test_an_impossible_budget_names_one_that_works(eye, codec):
     with pytest.raises(iriskit.CodecError) as refusal:
         iriskit.compress(eye(1).image, 20, codec)
@@ -49,11 +49,15 @@ def test_more_bytes_keep_more_of_the_pattern(eye, template):
 
 
 @pytest.mark.parametrize(
-    "options", [{"max_bytes": 0}, {"max_bytes": 900, "bpp": 1}, {"bpp": np.nan}, {"codec": "gif"}, {"codec": "dsslic"}]
+    "options", [{"max_bytes": 0}, {"max_bytes": 900, "bpp": 1}, {"bpp": np.nan}, {"codec": "gif"}, {"weights": "."}]
 )
 def test_impossible_options_are_refused(eye, options):
     with pytest.raises(iriskit.CodecError):
         iriskit.compress(eye(1).image, **options)
+
+
+def test_a_classical_segmenter_finds_the_iris_codec_s_eye(eye, template):
+    assert iriskit.compare(iriskit.encode(iriskit.compress(eye(1).image), segmenter="hough"), template(1, 1)).match
 
 
 def test_the_iris_codec_needs_an_iris():
@@ -89,6 +93,7 @@ def test_any_damage_is_noticed(position, change):
     [
         ({"model": 1}, "written with model 0001"),
         ({"shape": (60_000, 60_000)}, "limit"),
+        ({"shape": (0, 0)}, "0x0"),
         ({"payload": b"abc"}, "damaged"),
         ({"codec": "hevc"}, "HEVC"),
     ],

@@ -18,8 +18,8 @@ REACH = 15  # columns either way, as its matchers search
 VERSION = "v0.1"  # what its default filter bank writes
 _SHAPE = (16, 256, 2, 2)  # row, column, filter, real or imaginary
 # From benchmarks/open_iris_import.py, run on the validation subjects.
-_TYPICAL_BITS = 2000
-_IMPOSTORS = ImpostorModel(centre=0.5, spread=0.02, pairs=0)
+_TYPICAL_BITS = 800
+_IMPOSTORS = ImpostorModel(centre=0.49526, spread=0.032369, pairs=58444)
 
 
 class NoExtractor:

@@ -40,6 +40,7 @@ class Container:
         version, codec = divmod(kind, 16)
         if version != VERSION or codec >= len(CODECS):
             raise CodecError(f"the file has format version {version} and codec {codec}, which need a newer iriskit")
-        if not 0 < width * height <= (limit := pixel_limit.get()):
+        limit = pixel_limit.get()
+        if not 0 < width * height <= limit:
             raise CodecError(f"the file claims an image of {width}x{height}; the limit is {limit:,} pixels")
         return cls(CODECS[codec], model, (height, width), body[_HEADER.size :])
