@@ -1,6 +1,7 @@
 import contextlib
 import json
 import re
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,6 +59,12 @@ def test_impossible_options_are_refused(eye, options):
 
 def test_a_classical_segmenter_finds_the_iris_codec_s_eye(eye, template):
     assert iriskit.compare(iriskit.encode(iriskit.compress(eye(1).image), segmenter="hough"), template(1, 1)).match
+
+
+def test_a_missing_library_stops_the_study(small_manifest, monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(iriskit.CodecError, match="PyAV"):
+        evaluate_compression(load_captures(small_manifest))
 
 
 def test_the_iris_codec_needs_an_iris():

@@ -54,3 +54,24 @@ def test_holding_out_keeps_subjects_whole_and_reaches_the_minimum():
     kept, held = hold_out(captures, 0.1, min_eyes=20)
     assert (len(kept), len(held)) == (40, 20)
     assert not {c.subject for c in kept} & {c.subject for c in held}
+
+
+@pytest.mark.parametrize(
+    ("file", "labels"),
+    [
+        ("ann/Left.png", ("ann", "left")),
+        ("ann/1.png", ("ann", "")),
+        ("ann.b.png", ("ann.b", "")),
+        ("L/1.png", None),
+        ("04_R.bmp", None),
+        ("right.png", None),
+    ],
+)
+def test_a_folder_to_enrol_is_read_unless_it_is_one_subject_s(tmp_path, file, labels):
+    (tmp_path / file).parent.mkdir(exist_ok=True)
+    (tmp_path / file).touch()
+    if labels:
+        assert load_captures(tmp_path, need_eyes=False)[0].identity == labels
+    else:
+        with pytest.raises(iriskit.DataSetError, match="one subject's folder"):
+            load_captures(tmp_path, need_eyes=False)

@@ -24,6 +24,8 @@ _LAYOUTS = (
     re.compile(r"(?P<subject>.+)/(?P<eye>l|r|left|right)/[^/]+", re.IGNORECASE),  # CASIA, MMU
     re.compile(r"(?P<subject>.+)/\d+_(?P<eye>[lr])\.\w+", re.IGNORECASE),  # IITD
 )
+# These layouts, seen from inside one subject's folder.
+_ONE_SUBJECT = re.compile(r"(?P<folder>l|r|left|right)/[^/]+|(\d+_)?(?P<file>l|r|left|right)\.\w+", re.IGNORECASE)
 _LOOSE_LAYOUTS = (
     re.compile(r"(?P<subject>[^/]+)/(?P<eye>l|r|left|right)\.\w+", re.IGNORECASE),
     re.compile(r"(?P<subject>[^/]+)/(?P<eye>)[^/]+"),
@@ -106,10 +108,18 @@ def eye_named(text: str) -> str:
     return _EYES[text.lower()]
 
 
+def eye_in(relative: str) -> str | None:
+    """Return the eye that a path inside one subject's folder names, if it does."""
+    match = _ONE_SUBJECT.fullmatch(relative)
+    return match and eye_named(match["folder"] or match["file"])
+
+
 def _read_folder(folder: Path, suffixes: Collection[str], need_eyes: bool) -> Iterator[Capture]:
     layouts = _LAYOUTS if need_eyes else _LAYOUTS + _LOOSE_LAYOUTS
     for path in find_images(folder, suffixes):
         relative = path.relative_to(folder).as_posix()
+        if eye_in(relative):
+            raise DataSetError("this looks like one subject's folder; give the folder above it, or name the subject")
         match = next(filter(None, (layout.fullmatch(relative) for layout in layouts)), None)
         if match is None:
             raise DataSetError(

@@ -149,7 +149,7 @@ def stored_template(eye: Eye) -> Template | None:
             Path(eye).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(eye, MAGIC)
         ):
             data = read_file(eye, MAX_TEMPLATE_BYTES, TemplateError)
-            return open_iris.read_template(data) if _JSON.match(data) else Template.from_bytes(data)
+            return open_iris.read_template(data) if Path(eye).suffix.lower() == ".json" else Template.from_bytes(data)
         if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
             return Template.from_bytes(eye)
         if isinstance(eye, bytes) and _JSON.match(eye):

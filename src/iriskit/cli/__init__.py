@@ -1,6 +1,7 @@
 """The `iriskit` command. Verbs import the library only when they run, which keeps `--help` instant."""
 
 import gc
+import io
 import sys
 import warnings
 
@@ -35,6 +36,8 @@ app.add_typer(train.app, name="train")
 def main() -> None:
     # Collecting cycles among Numba's many objects, as it loads and at exit, would take a fifth of a short run.
     gc.set_threshold(100_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal lacks must not hide a match
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
     try:
         app(prog_name="iriskit")

@@ -134,14 +134,15 @@ def identify(
 
 def _labelled(sources: list[Path], subject: str | None, eye: str | None) -> list[tuple[str, Path, str | None]]:
     from iriskit.cli.batch import find_inputs
-    from iriskit.datasets import eye_named, load_captures
+    from iriskit.datasets import eye_in, eye_named, load_captures
     from iriskit.images import SUFFIXES
     from iriskit.pipeline import TEMPLATE_SUFFIXES
     from iriskit.template import SUFFIX
 
     side, suffixes = eye_named(eye) if eye else None, SUFFIXES | {SUFFIX}
     if subject is not None:
-        return [(subject, item.path, side) for item in find_inputs(sources, suffixes=suffixes)]
+        paths = [item.path for item in find_inputs(sources, suffixes=suffixes)]
+        return [(subject, p, side or eye_in(f"{p.parent.name}/{p.name}") or eye_in(p.name)) for p in paths]
     if bare := [path for path in sources if path.suffix.lower() in SUFFIXES | TEMPLATE_SUFFIXES]:
         raise iriskit.IrisError(f"{bare[0]}: say whose eye it is with --subject")
     return [(c.subject, c.path, c.eye or side) for c in load_captures(*sources, suffixes=suffixes, need_eyes=False)]

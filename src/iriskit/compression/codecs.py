@@ -90,6 +90,11 @@ def check_options(codec: str, max_bytes: int | None, bpp: float | None, weights:
     limits = [limit for limit in (max_bytes, bpp) if limit is not None]
     if len(limits) > 1 or not all(0 < limit < math.inf for limit in limits):
         raise CodecError("give one budget above zero: bytes, or bits per pixel")
+    # A missing library is not the fault of any one image.
+    if codec == "dsslic":
+        dsslic.jpeg_xl()
+    if codec in ("dsslic", "hevc"):
+        hevc.pyav()
     if codec in LEARNED:
         load_weights(codec, weights)
     elif weights:

@@ -37,7 +37,7 @@ def compress(pixels: Pixels, max_bytes: int, iris: Mask, weights: WeightsPath | 
         np.uint8
     )
     layers = [
-        bytes(_jpeg_xl().jpegxl_encode(layer, lossless=True, effort=9)) for layer in (iris.astype(np.uint8), small)
+        bytes(jpeg_xl().jpegxl_encode(layer, lossless=True, effort=9)) for layer in (iris.astype(np.uint8), small)
     ]
     residual = pixels.astype(np.int16) - _estimate(model, small, iris)
     least, span = int(residual.min()), max(int(np.ptp(residual)), 1)
@@ -61,8 +61,8 @@ def decompress(container: Container, weights: WeightsPath | None = None, preview
         mask_end = _LAYERS.size + mask_length
         # Decoding into arrays of the expected size keeps a lying layer from allocating its own.
         iris, small = np.zeros(shape, np.uint8), np.zeros([-(-side // 8) for side in shape], np.uint8)
-        _jpeg_xl().jpegxl_decode(data[_LAYERS.size : mask_end], out=iris)
-        _jpeg_xl().jpegxl_decode(data[mask_end : mask_end + small_length], out=small)
+        jpeg_xl().jpegxl_decode(data[_LAYERS.size : mask_end], out=iris)
+        jpeg_xl().jpegxl_decode(data[mask_end : mask_end + small_length], out=small)
     except (struct.error, ValueError, RuntimeError) as cause:
         raise CodecError("the lossless layers are damaged") from cause
     estimate, stream = _estimate(model, small, iris), data[mask_end + small_length :]
@@ -76,7 +76,7 @@ def _estimate(model: Weights, small: Pixels, iris: Array) -> Pixels:
     return from_unit(model.synthesis(small[None, None] * (2 / (LEVELS - 1)) - 1, padded(iris)), iris.shape)
 
 
-def _jpeg_xl() -> Any:
+def jpeg_xl() -> Any:
     try:
         import imagecodecs
     except ModuleNotFoundError as cause:

@@ -22,7 +22,7 @@ def compress(pixels: Pixels, max_bytes: int) -> bytes:
 
 def intra_frame(pixels: Pixels, step: int) -> bytes:
     """Return the raw stream at a quantisation parameter from 0 to 51."""
-    av = _pyav()
+    av = pyav()
     padded = np.pad(pixels, [(0, max(_LEAST_SIDE - side, 0)) for side in pixels.shape], mode="edge")
     encoder = av.CodecContext.create("libx265", "w")
     encoder.height, encoder.width = padded.shape
@@ -37,7 +37,7 @@ def intra_frame(pixels: Pixels, step: int) -> bytes:
 
 
 def decode_frame(stream: bytes, shape: tuple[int, int]) -> Pixels:
-    av, (height, width) = _pyav(), shape
+    av, (height, width) = pyav(), shape
     coded = max(height, _LEAST_SIDE), max(width, _LEAST_SIDE)
     decoder = av.CodecContext.create("hevc", "r")
     decoder.options = {"max_pixels": str((coded[0] + 64) * (coded[1] + 128)), "err_detect": "explode"}
@@ -50,7 +50,7 @@ def decode_frame(stream: bytes, shape: tuple[int, int]) -> Pixels:
     return np.array(frames[0].to_ndarray()[:height, :width])
 
 
-def _pyav() -> Any:
+def pyav() -> Any:
     try:
         import av
     except ModuleNotFoundError as cause:

@@ -74,7 +74,9 @@ def _read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
         listed = load_captures(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
         return None, (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
     with naming(source):
-        _, header = next(_objects(source), (0, {}))
+        number, header = next(_objects(source), (0, {}))
+        if not number:
+            raise GalleryError("the file is empty")
         if "iriskit_gallery" not in header:
             return None, _entries(source, None)
         if (version := header["iriskit_gallery"]) != VERSION:
@@ -116,7 +118,7 @@ def _entries(path: Path, expected: int | None) -> Iterator[Entry]:
 
 
 def _entry_in(fields: Mapping[str, Any]) -> Entry:
-    subject, eye = fields["subject"], eye_named(fields["eye"]) if fields.get("eye") else None
+    subject, eye = fields["subject"], eye_named(fields["eye"].strip()) if fields.get("eye") else None
     if "template" not in fields:
         return _entry_of(subject, open_iris.read_template(fields), eye)
     check_name(subject)
