@@ -58,12 +58,17 @@ def test_a_lost_worker_s_shards_are_loaded_again(client, gallery, remote):
         assert remote.identify(code(person, 1))[0].subject == f"person {person}"
 
 
-def test_workers_that_cannot_read_the_gallery_give_an_error(client, tmp_path):
-    with Gallery(tmp_path / "people.db", scheduler=client.scheduler.address) as gallery:
+def test_a_shard_that_cannot_be_loaded_is_an_error_until_it_can(client, tmp_path):
+    path, elsewhere = tmp_path / "people.db", tmp_path / "elsewhere.db"
+    with Gallery(path, scheduler=client.scheduler.address) as gallery:
         gallery.import_templates(crowd(3))
-        (tmp_path / "people.db").rename(tmp_path / "elsewhere.db")  # our own connection stays open
-        with pytest.raises(iriskit.GalleryError, match="on a worker"):
-            gallery.identify(code(1))
+        for lose_the_shards in (lambda: None, lambda: client.restart_workers(list(client.nthreads()))):
+            path.rename(elsewhere)  # our own connection stays open
+            lose_the_shards()
+            with pytest.raises(iriskit.GalleryError, match="on a worker"):
+                gallery.identify(code(1000, 1))
+            elsewhere.rename(path)
+            assert gallery.identify(code(1000, 1))[0].subject == "person 1000"
 
 
 def test_the_command_encodes_on_the_cluster(client, command, tmp_path, eye):

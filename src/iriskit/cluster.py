@@ -54,6 +54,8 @@ class Cluster:
             held = [self._client.submit(_run, _Sealed(loader), key=key) for key, loader in loaders.items()]
             with self._client.as_current():
                 distributed.wait(held)
+                self._retry(held)
+                distributed.wait(held)
             self._client.gather([future for future in held if future.status == "error"])
             # Published, the values outlive this process, and the next command finds them loaded.
             with suppress(KeyError):
@@ -64,10 +66,16 @@ class Cluster:
     def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
         functions, handles = [_Sealed(function) for function, _ in visits], [handle for _, handle in visits]
         with self._answering():
+            self._retry(handles)
             return list(self._client.gather(self._client.map(_run, functions, handles, pure=False)))
 
     def close(self) -> None:
         self._client.close()
+
+    def _retry(self, handles: Sequence[Any]) -> None:
+        """Dask remembers a failure, even when its cause, such as a database that was down, has passed."""
+        if failed := [handle for handle in handles if handle.status == "error"]:
+            self._client.retry(failed)
 
     @contextmanager
     def _answering(self) -> Iterator[None]:

@@ -47,8 +47,8 @@ def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
         return False
 
 
-def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool = False) -> None:
-    """Replace `path` in one step. A `private` file is readable by its owner alone."""
+def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool = False, durable: bool = False) -> None:
+    """Replace `path` in one step. A `private` file is readable by its owner alone; a `durable` one is synced first."""
     draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,6 +56,9 @@ def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool = Fal
         try:
             with draft.open("wb") as file:
                 file.writelines([data] if isinstance(data, bytes) else data)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

@@ -60,7 +60,8 @@ def command_group(summary: str, group: type[TyperGroup] = TyperGroup) -> typer.T
 
 def printable(text: object) -> str:
     """Keep a file name's line breaks and escape codes from acting on the terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text))
+    shown = str(text)
+    return shown if shown.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in shown)
 
 
 def complain(error: object) -> None:

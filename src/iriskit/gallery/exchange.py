@@ -31,7 +31,7 @@ def export(index: Index, path: Path) -> None:
     if path.suffix.lower() != SUFFIX or str(path.resolve()) == index.database.name:
         raise GalleryError(f"{path}: name the export NAME{SUFFIX}, other than the gallery itself")
     with Store.open(index.database) as store:
-        write_file(path, tracked(_export_lines(store, index.encoder(store)), "Exporting"), private=True)
+        write_file(path, tracked(_export_lines(store, index.encoder(store)), "Exporting"), private=True, durable=True)
 
 
 def import_into(index: Index, source: str | os.PathLike[str] | Iterable[Labelled], may_adopt: bool) -> int:
