@@ -26,3 +26,9 @@ def test_recognition_on_lamp():
 def test_segmentation_on_interval():
     summary = evaluate_segmentation(validation("interval"), lightings=["clean"]).summary()
     assert summary["clean"]["classes"]["iris"]["iou"] > 0.955
+
+
+def test_compressed_close_ups_are_still_found():
+    """In Interval the iris fills the frame, which is where a plain drawing of it is hardest to locate."""
+    paths = [capture.path for capture in load_captures(DATA / "interval-train.csv")[::20]]
+    assert [path for path in paths if not iriskit.compare(iriskit.compress(path, 500), path)] == []

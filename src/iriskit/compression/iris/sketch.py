@@ -80,6 +80,8 @@ class Sketch:
             inner := _within(eye.shape, iris, (1.1 * iris.a / iris.radius,) * 2, (part[0].start, part[1].start))
         ) is not None:
             eye[inner] = _draw_iris(pattern, pupil, iris, x[:, inner[1]], y[inner[0]], grey, sclera)
+        # Without a lamp's reflection, a segmenter can take a large, plain drawing for a picture of discs.
+        eye += (255 - eye) * np.clip((0.16 * pupil.b - np.hypot(x - pupil.x, y - pupil.y)) / 2 + 0.5, 0, 1)
         opening = self.opening(x, y)
         # A lid is dark along its margin, which is how most segmenters find it.
         lids = skin * (1 - 0.35 * np.clip(1 + opening / 0.07, 0, 1))
