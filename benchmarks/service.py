@@ -56,7 +56,8 @@ def soak(service, images, distractors, minutes):
 
         def ask(route, method="POST", **fields):
             status = service.ask(connection, method, route, form(fields) if fields else None)[0]
-            statuses[status] += 1
+            statuses[str(status)] += 1
+            statuses[f"{method} {route.split('?')[0]}"] += status == 200
             return status
 
         def bad():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import iriskit
 from iriskit.datasets import hold_out, load_captures
 from iriskit.evaluation.recognition import evaluate_recognition
 from iriskit.evaluation.segmentation import evaluate_segmentation
@@ -30,5 +31,5 @@ def test_segmentation_on_interval():
 
 def test_compressed_close_ups_are_still_found():
     """In Interval the iris fills the frame, which is where a plain drawing of it is hardest to locate."""
-    paths = [capture.path for capture in load_captures(DATA / "interval-train.csv")[::20]]
+    paths = [capture.path for capture in validation("interval")[::4]]
     assert [path for path in paths if not iriskit.compare(iriskit.compress(path, 500), path)] == []
