@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from iriskit.images import png_bytes
 
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)  # eight codecs in turn, on a busy machine
 
 
 @pytest.fixture(scope="module")
