@@ -12,7 +12,7 @@ from typing import Any
 from iriskit import open_iris
 from iriskit.datasets import eye_named, load_captures
 from iriskit.encoding import Encoder, encoder_of
-from iriskit.errors import GalleryError, IrisError, TemplateError, naming
+from iriskit.errors import GalleryError, TemplateError, naming
 from iriskit.files import write_file
 from iriskit.gallery.enrollment import Labelled, source_of
 from iriskit.gallery.index import Index
@@ -108,9 +108,8 @@ def _entries(path: Path, expected: int | None) -> Iterator[Entry]:
             next(objects)
         for count, (number, fields) in enumerate(objects, 1):  # noqa: B007
             try:
-                yield _entry_in(fields)
-            except IrisError as error:
-                raise type(error)(f"line {number}: {error}") from None
+                with naming(f"line {number}"):
+                    yield _entry_in(fields)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise GalleryError(f"line {number} is not a subject with a template") from None
         if expected not in (None, count):

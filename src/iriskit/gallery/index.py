@@ -29,6 +29,7 @@ class Snapshot:
     pool: Pool
     encoder: Encoder
     encoder_stamp: int
+    stamp: int
     size: int  # templates
     shards: dict[range, Any]
 
@@ -81,7 +82,6 @@ class Index:
 
     def __init__(self, database: Database, pool: Pool) -> None:
         self.database, self.pool, self._lock = database, pool, threading.Lock()
-        self._stamp: int | None = None
         self._snapshot: Snapshot | None = None
         self._encoder: tuple[int, Encoder] | None = None
 
@@ -100,7 +100,7 @@ class Index:
         """Return a snapshot that holds everything committed before this call, by any process."""
         with self._lock:
             with Store.open(self.database) as store:
-                if self._snapshot and store.settings.stamp == self._stamp:
+                if self._snapshot and store.settings.stamp == self._snapshot.stamp:
                     return self._snapshot
                 settings, encoder, states = store.settings, self.encoder(store), store.block_states()
             # The last block, which every enrolment changes, is a shard by itself.
@@ -116,8 +116,9 @@ class Index:
             self._snapshot = None  # frees outdated shards before their successors are loaded
             shards = dict(zip(spans, self.pool.hold(f"iriskit-{settings.identity:x}", loaders), strict=False))
             size = sum(state.used for state in states)
-            self._snapshot = Snapshot(self.database, self.pool, encoder, settings.encoder_stamp, size, shards)
-            self._stamp = settings.stamp
+            self._snapshot = Snapshot(
+                self.database, self.pool, encoder, settings.encoder_stamp, settings.stamp, size, shards
+            )
             return self._snapshot
 
     def clear(self) -> None:
