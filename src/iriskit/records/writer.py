@@ -1,6 +1,7 @@
 """Writing records of the 2011 edition."""
 
 from collections.abc import Mapping
+from datetime import datetime
 
 from iriskit.compression.ordinary import jpeg2000
 from iriskit.errors import RecordError, naming
@@ -26,6 +27,7 @@ def write_record(
     codec: str = "jpeg2000",
     max_bytes: int | None = None,
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
+    captured_at: datetime | None = None,
 ) -> bytes:
     """Return an ISO/IEC 19794-6:2011 record of one image, or of {"left": image, "right": image}.
 
