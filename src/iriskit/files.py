@@ -1,12 +1,20 @@
-"""Whole-file reads and all-or-nothing writes."""
+"""Whole-file reads, and all-or-nothing writes that destroy nothing unasked."""
 
+import errno
 import os
 import secrets
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from iriskit.errors import IrisError
+
+_SQLITE_MAGIC = b"SQLite format 3\0"
+_OPEN_FILES = Path("/proc/self/fd")
+_CHUNK_BYTES = 2**20
 
 
 class NamedBytes(bytes):
@@ -47,20 +55,109 @@ def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
         return False
 
 
-def write_file(path: Path, data: bytes | Iterable[bytes], *, private: bool = False, durable: bool = False) -> None:
-    """Replace `path` in one step. A `private` file is readable by its owner alone; a `durable` one is synced first."""
-    draft = path.parent / f".{secrets.token_hex(8)}.part"
+def write_file(
+    path: Path, data: bytes | Iterable[bytes], *, private: bool = False, durable: bool = False, overwrite: bool = False
+) -> None:
+    """Write `path` in one step, or not at all. Other content there needs `overwrite`; a gallery is never replaced.
+
+    A `private` file is readable by its owner alone. A `durable` one, and its name, are on the disk on return.
+    """
+    require_replaceable(path)
+    target = Path(os.path.realpath(path))  # a link stays a link
+    part = target.parent / f".{secrets.token_hex(8)}.part"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch(0o600 if private else 0o666)
+        new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
+        target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
-                file.writelines([data] if isinstance(data, bytes) else data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            draft.replace(path)
+            with _open_draft(part, 0o600 if private else 0o666) as draft:
+                draft.writelines([data] if isinstance(data, bytes) else data)
+                draft.flush()
+                if durable or target.exists():  # or a power cut could take both the old content and the new
+                    _sync(draft.fileno())
+                _publish(draft, part, target, path, overwrite)
         finally:
-            draft.unlink(missing_ok=True)
+            part.unlink(missing_ok=True)
+        if durable:
+            for entry in (target, *new_folders):
+                _sync_folder(entry.parent)
     except OSError as cause:
         raise IrisError(f"{path}: cannot be written: {cause.strerror}") from cause
+
+
+def require_replaceable(path: Path) -> None:
+    """Refuse a place that no output may take, even with `overwrite`."""
+    if os.path.exists(path) and not os.path.isfile(path):
+        raise IrisError(f"{path}: cannot be written: it is a folder or a device; name a file")
+    if starts_with(path, _SQLITE_MAGIC):
+        raise IrisError(f"{path}: this is a gallery or another database, which is never replaced; give another name")
+
+
+def holds_content(path: Path) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) > 0
+
+
+def occupied(path: Path) -> IrisError:
+    return IrisError(f"{path}: a file with other content is there; give another name, or --overwrite to replace it")
+
+
+def _open_draft(part: Path, mode: int) -> BinaryIO:
+    """Open a file with no name where the system has them, so that even a killed process leaves nothing behind."""
+    if sys.platform == "linux" and _OPEN_FILES.is_dir():
+        with suppress(OSError):  # not every file system has them
+            return open(os.open(part.parent, os.O_TMPFILE | os.O_RDWR, mode), "w+b")
+    return open(part, "x+b", opener=lambda name, flags: os.open(name, flags, mode))
+
+
+def _publish(draft: BinaryIO, part: Path, target: Path, shown: Path, overwrite: bool) -> None:
+    """Give a finished draft its name."""
+    try:
+        _link(draft, part, target)  # unlike a rename, this fails if another writer was there first
+    except OSError:  # the name is taken, or the file system has no links
+        require_replaceable(shown)
+        if not overwrite and holds_content(target) and not _same_content(draft, target):
+            raise occupied(shown) from None
+        if not part.exists():
+            _link(draft, part, part)
+        draft.close()  # Windows renames no open file
+        part.replace(target)
+
+
+def _link(draft: BinaryIO, part: Path, name: Path) -> None:
+    if part.exists():
+        os.link(part, name)
+    else:
+        # The descriptor goes unused beside an absolute path, but makes Python call linkat, which follows the link.
+        os.link(_OPEN_FILES / str(draft.fileno()), name, src_dir_fd=draft.fileno())
+
+
+def _same_content(draft: BinaryIO, path: Path) -> bool:
+    draft.seek(0)
+    with path.open("rb") as file:
+        while chunk := draft.read(_CHUNK_BYTES):
+            if chunk != file.read(len(chunk)):
+                return False
+        return not file.read(1)
+
+
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync stops at the drive's cache. Network shares lack the full kind.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as cause:
+        # Windows opens no folder, nor does anyone a write-only one; some file systems cannot sync them.
+        if cause.errno not in (errno.EACCES, errno.EINVAL):
+            raise

@@ -102,7 +102,7 @@ def fit(
             log.info("%s: %3.0f%%, step %d, loss %.4f", run.checkpoint.stem, 100 * progress, steps, mean)
             state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
             torch.save(state | {"position": (progress, steps, examples)}, buffer := io.BytesIO())
-            write_file(run.checkpoint, buffer.getvalue())
+            write_file(run.checkpoint, buffer.getvalue(), overwrite=True)
             losses, reported = [], time.monotonic()
     model.eval()
     hardware = torch.cuda.get_device_name() if on_gpu else f"{core_count()} CPU cores"
