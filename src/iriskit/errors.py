@@ -1,7 +1,13 @@
 """Every failure that a user can cause. Messages name the file, the cause and the cure."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+_LONGEST_NAME = 400
+# A data URL, JSON, several lines, binary, or a long run of base64 or hex with no suffix.
+_DATA_LIKE = re.compile(r"\A\s*(data:|\{\s*[\"'])|[\0-\x1f]|\A[\w+/=%-]{128,}\Z", re.ASCII)
 
 
 class IrisError(Exception):
@@ -83,10 +89,20 @@ class IrisWarning(UserWarning):
     """Part of the input was set aside, and the rest was used."""
 
 
+def safe_name(name: str) -> str:
+    """Return a file's name, or only a description if it is data given in a name's place: messages end up in logs."""
+    if (len(name) > _LONGEST_NAME or _DATA_LIKE.search(name)) and not os.path.lexists(name):
+        return f"text of {len(name):,} characters, taken as a path (give data as bytes, decoded from any base64)"
+    return name
+
+
 @contextmanager
 def naming(source: object) -> Iterator[None]:
     """Put the name of the file being worked on in front of any error raised inside."""
     try:
         yield
     except IrisError as error:
-        raise type(error)(f"{source}: {error}") from error.__cause__
+        cause = error.__cause__
+        if isinstance(cause, OSError) and cause.filename:  # a traceback prints this too
+            cause.filename = safe_name(str(cause.filename))
+        raise type(error)(f"{safe_name(str(source))}: {error}") from cause
