@@ -2,6 +2,7 @@ import contextlib
 import os
 import struct
 import warnings
+from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,8 @@ def record_2005(eyes, code=2, depth=8, properties=5, polar=0):
     return b"IIR\x00010\x00" + header + body
 
 
-def record_2011(data, code):
-    fields = struct.pack(">I14xBHBBBBHHB18xI", 52 + len(data), 0, 1, 2, 1, code, 5, 6, 4, 8, len(data))
+def record_2011(data, code, depth=8):
+    fields = struct.pack(">I14xBHBBBBHHB18xI", 52 + len(data), 0, 1, 2, 1, code, 5, 6, 4, depth, len(data))
     return b"IIR\x00020\x00" + struct.pack(">IHBB", 68 + len(data), 1, 0, 1) + fields + data
 
 
@@ -34,7 +35,11 @@ def record_2011(data, code):
         record_2005([(2, TINY.tobytes())]),
         record_2005([(2, TINY[:, ::-1].tobytes())], properties=6),
         record_2005([(2, TINY[::-1].tobytes())], properties=9),
-        record_2005([(2, (TINY.astype(">u2") * 1).astype(">u2").tobytes())], depth=12),
+        record_2005([(2, (TINY * np.uint16(16)).astype(">u2").tobytes())], depth=12),
+        record_2005([(2, (TINY * np.uint16(2)).astype(">u2").tobytes())], depth=9),
+        record_2005([(2, (TINY * np.uint16(16)).repeat(3).astype(">u2").tobytes())], code=4, depth=36),
+        record_2011(png_bytes(TINY * np.uint16(16)), 14, depth=12),
+        record_2011(png_bytes(TINY * np.uint16(256)), 14, depth=12),
         record_2005([(2, TINY.repeat(3).tobytes())], code=4, depth=24),
         record_2011(TINY.tobytes(), 2),
         record_2011(png_bytes(TINY), 14),
@@ -52,13 +57,14 @@ def test_both_editions_read_as_images(data):
         (record_2005([(1, TINY.tobytes())], polar=1), "polar"),
         (record_2005([(1, b"x")], code=10), "JPEG-LS"),
         (record_2005([(1, b"short")]), "no raw image of 6x4"),
+        (record_2011(b"\xff\x4f\xff\x51" + struct.pack(">4x8IHB", 2040, 2040, 0, 0, 8, 8, 0, 0, 4, 7), 10), "tiles"),
         (record_2011(png_bytes(TINY.T), 14), "says 6x4"),
         (record_2011(TINY.tobytes(), 2)[:-1], "truncated"),
         (record_2011(TINY.tobytes(), 2).replace(b"020", b"015"), "015, a draft"),
     ],
 )
 def test_what_cannot_be_read_is_named(data, cause):
-    with pytest.raises(iriskit.RecordError, match=cause):
+    with pytest.raises(iriskit.ImageError if cause == "tiles" else iriskit.RecordError, match=cause):
         iriskit.read_image(data)
 
 
@@ -142,3 +148,29 @@ def test_the_command_writes_records(command, tmp_path, eye):
     assert command("record", "eye.png", "--eye", "R", "--kind", "masked", "--max-bytes", 3000).returncode == 0
     (image,) = iriskit.read_record(path := tmp_path / "records/eye.iso").images
     assert (image.eye, image.kind, path.stat().st_size <= 3000) == ("right", "masked", True)
+
+
+def test_a_rewritten_record_keeps_its_eye_and_time(eye, tmp_path):
+    time = datetime(2024, 3, 1, 1, 2, 3, 456000, timezone(timedelta(hours=2)))
+    (path := tmp_path / "eye.bin").write_bytes(data := iriskit.write_record(eye(1).image, "right", captured_at=time))
+    assert struct.unpack_from(">H5BH", data, 20) == (2024, 2, 29, 23, 2, 3, 456)
+    again = iriskit.write_record(path)
+    (image,) = iriskit.read_record(again).images
+    assert (image.eye, image.captured_at, again[15]) == ("right", time, 1)
+    later = datetime(2025, 1, 1, tzinfo=UTC)
+    assert iriskit.read_record(iriskit.write_record(data, captured_at=later)).images[0].captured_at == later
+    for contrary in ((data, "left"), ({"left": path},)):
+        with pytest.raises(iriskit.RecordError, match="says that this is the right eye"):
+            iriskit.write_record(*contrary)
+
+
+def test_an_unknown_time_is_a_valid_constant(eye):
+    data = iriskit.write_record(eye(1).image)
+    assert struct.unpack_from(">H5BH", data, 20) == (1970, 1, 1, 0, 0, 0, 0)
+    for stored in (data, data[:20] + b"\xff" * 9 + data[29:]):
+        assert iriskit.read_record(stored).images[0].captured_at is None
+
+
+@pytest.mark.parametrize(("options", "bits"), [({}, 1), ({"codec": "png"}, 1), ({"max_bytes": 4000}, 2)])
+def test_the_compression_bits_tell_of_the_stored_image(eye, options, bits):
+    assert iriskit.write_record(eye(1).image, **options)[16 + 5 + 24] == bits << 6 | 5

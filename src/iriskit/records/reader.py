@@ -5,6 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from iriskit.records import layout
 
 @dataclass(frozen=True)
 class RecordImage:
-    """One image of a record. `eye`, `quality` (0 to 100) and `kind` are None where the record does not say."""
+    """One image of a record. `eye`, `quality` (0 to 100), `kind` and `captured_at` are None if it does not say."""
 
     eye: str | None
     quality: int | None
@@ -28,6 +29,7 @@ class RecordImage:
     depth: int
     orientation: int = field(repr=False)
     data: bytes = field(repr=False)
+    captured_at: datetime | None = None
 
     @property
     def pixels(self) -> Pixels:
@@ -35,15 +37,16 @@ class RecordImage:
         width, height = self.size
         if self.format == "jpeg-ls":
             raise RecordError("the record holds JPEG-LS, which is not supported; convert it to JPEG 2000 or raw")
+        # Writers give a colour image's depth either by channel or by pixel.
+        bits = self.depth // 3 if self.depth >= 24 else self.depth
         if self.format.startswith("raw"):
             channels = 3 if self.format == "raw colour" else 1
-            # Writers give a colour image's depth either by channel or by pixel.
-            sample = np.dtype("u1" if self.depth <= 8 or (channels, self.depth) == (3, 24) else ">u2")
+            sample = np.dtype("u1" if bits <= 8 else ">u2")
             if len(self.data) != width * height * channels * sample.itemsize:
                 raise RecordError(f"the record's {len(self.data):,} bytes are no raw image of {width}x{height}")
-            pixels = grey(np.frombuffer(self.data, sample).reshape(height, width, channels).copy())
+            pixels = grey(np.frombuffer(self.data, sample).reshape(height, width, channels).copy(), bits)
         else:
-            pixels = grey(decode(self.data))
+            pixels = grey(decode(self.data), bits)
             if 0 not in self.size and pixels.shape != (height, width):
                 raise RecordError(f"the record says {width}x{height}, but its image is {pixels.shape[1]}x{len(pixels)}")
         across, down = (-1 if self.orientation >> shift & 3 == layout.FLIPPED else 1 for shift in (0, 2))
@@ -108,7 +111,7 @@ def _images_2011(cursor: _Cursor) -> Iterator[RecordImage]:
     kinds = {code: name for name, code in layout.KINDS.items()}
     for _ in range(cursor.fields(layout.HEADER_2011)[0]):
         start = cursor.position
-        length, *_, blocks = cursor.fields(layout.CAPTURE_2011)
+        length, time, *_, blocks = cursor.fields(layout.CAPTURE_2011)
         scores = [cursor.fields(layout.QUALITY_2011)[0] for _ in range(blocks)]
         _, eye, kind, code, properties, width, height, depth, *_, image_length = cursor.fields(layout.IMAGE_2011)
         data = cursor.take(image_length)
@@ -117,7 +120,15 @@ def _images_2011(cursor: _Cursor) -> Iterator[RecordImage]:
             warnings.warn("the record misstates an image's length; read it anyway", IrisWarning, stacklevel=2)
         quality = next((score for score in scores if score <= 100), None)
         yield RecordImage(
-            _eye(eye), quality, kinds.get(kind), _format(2011, code), (width, height), depth, properties & 15, data
+            _eye(eye),
+            quality,
+            kinds.get(kind),
+            _format(2011, code),
+            (width, height),
+            depth,
+            properties & 15,
+            data,
+            _time(time),
         )
 
 
@@ -140,6 +151,17 @@ def _images_2005(cursor: _Cursor) -> Iterator[RecordImage]:
                 properties & 15,
                 cursor.take(length),
             )
+
+
+def _time(packed: bytes) -> datetime | None:
+    """All ones mark an unknown part. Without a date there is no time; an unknown part of the day counts as 0."""
+    year, month, day, *clock, millisecond = layout.TIME_2011.unpack(packed)
+    hour, minute, second = (0 if part == 0xFF else part for part in clock)
+    try:
+        time = datetime(year, month, day, hour, minute, second, 1000 * millisecond if millisecond < 1000 else 0, UTC)
+    except ValueError:
+        return None
+    return None if time == layout.NO_TIME else time
 
 
 def _eye(code: int) -> str | None:
