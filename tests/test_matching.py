@@ -1,18 +1,22 @@
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import code
 
 import iriskit
 from iriskit.impostors import ImpostorModel
 from iriskit.matching.calibration import fit_impostor_model
 from iriskit.matching.fusion import joint_chance
 from iriskit.matching.scores import search_shifts
+from iriskit.parallel import _quota_cores
 from iriskit.template import Scheme, Template
 
 
@@ -124,3 +128,73 @@ def test_calibration_errs_on_the_safe_side_for_the_worst_camera():
 def test_two_eyes_keep_the_stated_rate():
     chances = [joint_chance(a, b) for a, b in np.random.default_rng(0).random((100_000, 2))]
     assert np.mean(np.array(chances) <= 0.01) == pytest.approx(0.01, rel=0.1)
+
+
+def calibrated(template, centre, spread):
+    return replace(template, scheme=replace(template.scheme, impostors=ImpostorModel(centre, spread, 1)))
+
+
+def test_against_an_image_the_stricter_calibration_decides_unless_an_encoder_is_named(eye, template):
+    lax, strict = calibrated(template(2), 0.9, 0.001), calibrated(template(1, 1), 0.01, 0.1)
+    for stored in (lax, strict):
+        assert not iriskit.compare(stored, eye(1).image)
+        assert not iriskit.compare(eye(1).image, stored)
+    assert iriskit.compare(strict, eye(1).image, encoder="learned")
+    assert iriskit.compare(lax, eye(1).image, encoder=iriskit.load_encoder().with_impostors(lax.scheme.impostors))
+    with pytest.raises(iriskit.IrisError, match="one eye"):
+        iriskit.fuse([lax, eye(1).image])
+
+
+def test_one_lax_eye_cannot_decide_for_two_people():
+    a, b = ((calibrated(code(left), 0.9, 0.001), code(left + 1)) for left in (1, 3))
+    assert not iriskit.compare_both_eyes(a, b)
+
+
+def test_a_fused_template_is_as_strict_as_each_of_two_crossing_calibrations():
+    captures = [calibrated(code(1, 1), 0.45, 0.01), calibrated(code(1, 2), 0.5, 0.02)]
+    fused = iriskit.fuse(captures).scheme.impostors
+    for rate in (0.1, 1e-3, 1e-6, 1e-12):
+        assert fused.threshold(rate) <= min(capture.scheme.impostors.threshold(rate) for capture in captures)
+    assert iriskit.fuse([calibrated(code(1, 3), 0.6, 0.01), captures[1]]).scheme == captures[1].scheme
+
+
+def test_the_kernel_s_cache_follows_popcount_and_is_optional(tmp_path):
+    shutil.copytree(
+        Path(iriskit.__file__).parent, tmp_path / "iriskit", ignore=shutil.ignore_patterns("models", "*.nb?")
+    )
+    (tmp_path / "use.py").write_text(
+        "from iriskit.matching.kernel import GROUP, compiled\n@compiled\ndef group(): return GROUP\nprint(group())"
+    )
+    # A file in a folder's place stops even root from writing.
+    (tmp_path / "no home").touch()
+    settings = {"HOME": str(tmp_path / "no home"), "PYTHONDONTWRITEBYTECODE": "1", "NUMBA_OPT": "0"}
+
+    def compiled_group():
+        return int(subprocess.check_output([sys.executable, "use.py"], cwd=tmp_path, env=settings))
+
+    popcount, cache = tmp_path / "iriskit/matching/popcount.py", tmp_path / "__pycache__"
+    assert compiled_group() == 32
+    assert list(cache.glob("*.nbi"))
+    popcount.write_text(popcount.read_text().replace("_TREE_DEPTH = 5", "_TREE_DEPTH = 7"))
+    assert compiled_group() == 128
+    for folder in (cache, popcount.with_name("__pycache__")):
+        shutil.rmtree(folder)
+        folder.touch()
+    assert compiled_group() == 128
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "cores"),
+    [
+        ("0::/", {"cpu.max": "150000 100000"}, 2),
+        ("0::/", {"cpu.max": "max 100000"}, None),
+        ("0::/a/b", {"a/b/cpu.max": "800000 100000", "a/cpu.max": "50000 100000"}, 1),
+        ("2:cpu,cpuacct:/docker/1", {"cpu,cpuacct/cpu.cfs_quota_us": "300", "cpu,cpuacct/cpu.cfs_period_us": "100"}, 3),
+        ("1:cpu:/\n0::/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+    ],
+)
+def test_a_cgroup_s_quota_limits_the_cores(tmp_path, membership, files, cores):
+    for name, text in {"proc/self/cgroup": membership, **{f"sys/fs/cgroup/{n}": t for n, t in files.items()}}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert _quota_cores(tmp_path) == cores

@@ -2,7 +2,9 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import iriskit
@@ -38,3 +40,26 @@ def test_a_broken_template_is_refused(change):
 def test_code_versions_are_never_mixed():
     with pytest.raises(iriskit.EncoderMismatchError):
         iriskit.compare(ALICE, ALICE | {"iris_code_version": "v2.1"})
+
+
+def template_object(fields, shape=(16, 256, 2)):
+    return SimpleNamespace(iris_codes=[np.zeros(shape, bool)] * 2, serialize=lambda: fields)
+
+
+def test_its_objects_are_read_as_their_serialised_form():
+    for given in (template_object(ALICE), {"error": None, "iris_template": template_object(ALICE)}):
+        assert iriskit.compare(given, ALICE_AGAIN) == iriskit.compare(ALICE, ALICE_AGAIN)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (ALICE | {"weights": "AAAA"}, "weighted"),
+        ({"iris_template": template_object(ALICE | {"weights": "AAAA"})}, "weighted"),
+        (template_object(ALICE, (32, 128, 2)), "default shape"),
+        ({"error": {"error_type": "VectorizationError"}, "iris_template": None}, "made no template"),
+    ],
+)
+def test_what_cannot_be_used_is_named(given, cause):
+    with pytest.raises(iriskit.TemplateError, match=cause):
+        iriskit.compare(given, ALICE)

@@ -18,11 +18,11 @@ def test_eyes_match_themselves_alone(template, encoder):
             assert iriskit.compare(template(a, 0, encoder), template(b, 1, encoder)).match == (a == b)
 
 
-@pytest.mark.parametrize("degrees", [-18, 9])
+@pytest.mark.parametrize("degrees", [-18, 1.4, 7])
 def test_rotation_is_measured_clockwise(degrees):
     result = iriskit.compare(iriskit.render_eye(1, rotation=0).image, iriskit.render_eye(1, 1, rotation=degrees).image)
     assert result.match
-    assert result.rotation == pytest.approx(degrees, abs=2)
+    assert result.rotation == pytest.approx(degrees, abs=0.6)
 
 
 def framings(rendered):

@@ -9,6 +9,7 @@ import iriskit
 from iriskit import Ellipse
 from iriskit.evaluation.segmentation import iou
 from iriskit.geometry import pixel_grid
+from iriskit.runtime import SHIPPED_MODELS, Network
 from iriskit.segmentation.boundaries import fit_boundaries
 from iriskit.synthesis.conditions import CONDITIONS, SEVERITIES
 
@@ -115,3 +116,16 @@ def test_networks_outside_the_contract_are_refused(eye, tmp_path, maps, channels
 def test_a_missing_gpu_is_a_clear_error(eye):
     with pytest.raises(iriskit.ModelError, match="onnxruntime-gpu"):
         iriskit.segment(eye(1).image, device="cuda")
+
+
+def test_a_failed_run_is_not_retried_on_another_device(monkeypatch):
+    from onnxruntime.capi.onnxruntime_pybind11_state import EPFail
+
+    def fail(*_):
+        raise EPFail("the device was lost")
+
+    network = Network((SHIPPED_MODELS / "segmenter/locator.onnx").read_bytes())
+    monkeypatch.setattr(network._session()._sess.__class__, "run", fail)
+    monkeypatch.setattr(network._session(), "set_providers", lambda *_: pytest.fail("fell back"))
+    with pytest.raises(iriskit.ModelError, match="device was lost"):
+        network(np.zeros((1, 1, 32, 32)))

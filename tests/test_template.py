@@ -31,7 +31,7 @@ def test_version_1_files_open_and_match_without_their_encoder():
     assert stored.to_bytes() == first.read_bytes()
     assert np.array_equal(stored.bits, (np.arange(8 * 128).reshape(8, 128) ** 3 % 1021 % 2 == 1) & stored.mask)
     result = iriskit.compare(first, second)
-    assert (result.match, result.raw_distance, result.rotation) == (True, 0, 8.4375)
+    assert (result.match, result.raw_distance, result.rotation) == (True, 0, pytest.approx(8.4375, abs=0.05))
 
 
 @given(st.data())

@@ -1,6 +1,7 @@
 """How close the codes of different eyes come: the model that turns a distance into a false match rate."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import NormalDist
 
@@ -32,6 +33,13 @@ class ImpostorModel:
     def threshold(self, fmr: float) -> float:
         """Return the largest distance that counts as a match at a false match rate."""
         return self.centre + self.spread * standard_distance(fmr)
+
+
+def strictest(models: Collection[ImpostorModel]) -> ImpostorModel:
+    """Return a model that is as strict as each of these at every rate: one of them, unless they cross."""
+    centre, spread = min(model.centre for model in models), max(model.spread for model in models)
+    dominant = [model for model in models if (model.centre, model.spread) == (centre, spread)]
+    return ImpostorModel(centre, spread, min(model.pairs for model in dominant or models))
 
 
 def standard_distance(fmr: float) -> float:

@@ -1,14 +1,15 @@
-"""Templates that open-iris serialised, as an encoder kind of their own (docs/open-iris.md)."""
+"""Templates that open-iris made, as an encoder kind of their own (docs/open-iris.md)."""
 
 import base64
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol, TypeGuard
 
 import numpy as np
 
+from iriskit.arrays import Array
 from iriskit.errors import EncoderMismatchError, TemplateError
 from iriskit.impostors import ImpostorModel
 from iriskit.template import Scheme, Template
@@ -20,6 +21,18 @@ _SHAPE = (16, 256, 2, 2)  # row, column, filter, real or imaginary
 # From benchmarks/open_iris_import.py, run on the validation subjects.
 _TYPICAL_BITS = 800
 _IMPOSTORS = ImpostorModel(centre=0.49526, spread=0.032369, pairs=58444)
+
+
+class IrisTemplate(Protocol):
+    """What we use of its class of that name. It is known by its attributes, so open-iris is never imported."""
+
+    iris_codes: Sequence[Array]
+
+    def serialize(self) -> Mapping[str, Any]: ...
+
+
+def is_template_object(value: object) -> TypeGuard[IrisTemplate]:
+    return hasattr(value, "iris_codes") and hasattr(value, "serialize")
 
 
 class NoExtractor:
@@ -51,11 +64,10 @@ def version_of(scheme: Scheme) -> str:
     return bytes.fromhex(scheme.identity).rstrip(b"\0").decode(errors="replace")
 
 
-def read_template(serialised: bytes | Mapping[str, Any]) -> Template:
-    """Read what `IrisTemplate.serialize()` gives, or a pipeline's output that holds it, as a mapping or as JSON."""
+def read_template(source: bytes | Mapping[str, Any] | IrisTemplate) -> Template:
+    """Read an `IrisTemplate`, what its `serialize()` gives, or a pipeline's output that holds either, JSON included."""
     try:
-        fields = json.loads(serialised) if isinstance(serialised, bytes) else serialised
-        fields = fields.get("iris_template", fields)
+        fields = _serialised_fields(source)
         planes = [
             np.unpackbits(np.frombuffer(base64.b64decode(fields[name]), np.uint8)).reshape(_SHAPE)
             for name in ("iris_codes", "mask_codes")
@@ -66,3 +78,23 @@ def read_template(serialised: bytes | Mapping[str, Any]) -> Template:
             "not an open-iris template, whose iris_codes and mask_codes are each base64 of 16x256x2x2 bits"
         ) from cause
     return Template.from_bits(scheme, *(plane.transpose(2, 3, 0, 1).reshape(-1, _SHAPE[1]) > 0 for plane in planes))
+
+
+def _serialised_fields(source: Any) -> Any:
+    fields = json.loads(source) if isinstance(source, bytes) else source
+    if isinstance(fields, Mapping):
+        fields = fields.get("iris_template", fields)
+        if fields is None:
+            raise TemplateError("open-iris's pipeline made no template; see the 'error' in its output")
+    if is_template_object(fields):
+        rows, columns, filters, parts = _SHAPE
+        # Serialising forgets the shape, and another one could have as many bits.
+        if [code.shape for code in fields.iris_codes] != [(rows, columns, parts)] * filters:
+            raise TemplateError("the open-iris template is not of its default shape, two codes of 16x256x2 bits")
+        fields = fields.serialize()
+    if fields.get("weights") is not None:
+        raise TemplateError(
+            "a weighted open-iris template (WeightedIrisTemplate) cannot be used, since matching would ignore its "
+            "weights; give its as_iris_template() to do without them"
+        )
+    return fields

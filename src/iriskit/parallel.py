@@ -1,11 +1,14 @@
 """Running work on all cores. The heavy steps release the GIL, so threads suffice."""
 
+import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 from iriskit.errors import IrisError
@@ -18,7 +21,32 @@ _thread = threading.local()
 
 def core_count() -> int:
     """Return the number of cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, _quota_cores() or cores)
+
+
+@cache
+def _quota_cores(root: Path = Path("/")) -> int | None:
+    """Return the least CPU quota, rounded up, of this process's cgroup and those above it. Linux has two versions."""
+    quotas = []
+    for line in _words(root / "proc/self/cgroup", "\n"):
+        _, controllers, group = line.split(":", 2)
+        if controllers and "cpu" not in controllers.split(","):
+            continue
+        files = ("cpu.cfs_quota_us", "cpu.cfs_period_us") if controllers else ("cpu.max",)
+        # A container may see its own group at the top of the mount, whatever the path says.
+        for level in (own := Path(group.lstrip("/")), *own.parents):
+            words = [word for file in files for word in _words(root / "sys/fs/cgroup" / controllers / level / file)]
+            if len(words) == 2 and words[0].isdigit():  # no limit is "max" or -1
+                quotas.append(math.ceil(int(words[0]) / int(words[1])))
+    return min(quotas, default=None)
+
+
+def _words(file: Path, separator: str | None = None) -> list[str]:
+    try:
+        return [word for word in os.fsdecode(file.read_bytes()).split(separator) if word]
+    except OSError:
+        return []
 
 
 def in_batch() -> bool:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from iriskit import open_iris
 from iriskit.arrays import Pixels
-from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, encoder_of, load_encoder
+from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder, shipped_encoder
 from iriskit.errors import ImageError, IrisError, IrisWarning, TemplateError, naming
 from iriskit.files import read_file, starts_with
 from iriskit.images import ImageLike, read_image
@@ -23,8 +23,8 @@ from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmente
 from iriskit.segmentation.result import Segmentation
 from iriskit.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
 
-# An image, or a template as an object, its bytes or its file. A mapping is a template that open-iris serialised.
-Eye: TypeAlias = ImageLike | Template | Mapping[str, Any]
+# An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
+Eye: TypeAlias = ImageLike | Template | open_iris.IrisTemplate | Mapping[str, Any]
 TEMPLATE_SUFFIXES = frozenset({SUFFIX, ".json"})
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
@@ -103,8 +103,7 @@ def fuse(
     captures = list(captures)
     fusion = fuse_templates(as_templates(captures, encoder, segmenter, device))
     for position in fusion.dropped:
-        capture = captures[position]
-        name = os.fspath(capture) if isinstance(capture, str | os.PathLike) else f"capture {position + 1}"
+        name = source_name(captures[position], f"capture {position + 1}")
         warnings.warn(f"dropped {name}: it does not match the other captures", IrisWarning, stacklevel=2)
     return fusion.template
 
@@ -115,21 +114,25 @@ def as_templates(
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> list[Template]:
-    """Encode the images among `eyes` to suit the templates among them. A named encoder's calibration applies to all."""
+    """Encode the images among `eyes` to suit the templates among them.
+
+    A named encoder's calibration applies to all. Otherwise templates keep their own and images get the shipped one,
+    so that matching can follow the strictest.
+    """
     loaded: list[Any] = [stored_template(eye) or eye for eye in eyes]
     templates = [eye for eye in loaded if isinstance(eye, Template)]
     if encoder is None and len(templates) == len(eyes):
         return templates
     if encoder is None and templates:
-        encoder = encoder_of(templates[0].scheme, device)
-    code = load_encoder(encoder or DEFAULT_ENCODER, device)
+        code = shipped_encoder(templates[0].scheme, device)
+    else:
+        code = load_encoder(encoder or DEFAULT_ENCODER, device)
     for template in templates:
         code.scheme.require_same(template.scheme)
+    if encoder is not None:
+        loaded = [replace(eye, scheme=code.scheme) if isinstance(eye, Template) else eye for eye in loaded]
     return [
-        replace(eye, scheme=code.scheme)
-        if isinstance(eye, Template)
-        else encode(eye, code, segmenter=segmenter, device=device)
-        for eye in loaded
+        eye if isinstance(eye, Template) else encode(eye, code, segmenter=segmenter, device=device) for eye in loaded
     ]
 
 
@@ -143,7 +146,7 @@ def stored_template(eye: Eye) -> Template | None:
     if isinstance(eye, Template):
         return eye
     with naming(source_name(eye, "template")):
-        if isinstance(eye, Mapping):
+        if isinstance(eye, Mapping) or open_iris.is_template_object(eye):
             return open_iris.read_template(eye)
         if isinstance(eye, str | os.PathLike) and (
             Path(eye).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(eye, MAGIC)

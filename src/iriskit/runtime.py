@@ -79,6 +79,7 @@ class Network:
             session = onnxruntime.InferenceSession(self._model, options, providers=[self._provider])
         except Exception as cause:
             raise ModelError("not an ONNX model that ONNX Runtime can load") from cause
-        if self._provider not in session.get_providers():  # it falls back to the CPU by itself
+        if self._provider not in session.get_providers():  # it fell back to the CPU while loading
             raise ModelError(_NO_GPU)
+        session.disable_fallback()  # or it would do so when a run fails
         return session

@@ -1,13 +1,13 @@
 """Several captures into one template, and two eyes into one decision."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from iriskit.errors import IrisError
-from iriskit.impostors import DEFAULT_FMR, check_rate
+from iriskit.impostors import DEFAULT_FMR, ImpostorModel, check_rate, strictest
 from iriskit.matching.scores import Comparison, TemplateIndex, compare_templates, distances
 from iriskit.template import Template
 
@@ -25,9 +25,10 @@ def fuse_templates(captures: Sequence[Template]) -> Fusion:
     index = TemplateIndex(captures)
     if len(captures) == 1:
         return Fusion(captures[0], ())
-    scheme = min((capture.scheme for capture in captures), key=lambda s: s.impostors.threshold(DEFAULT_FMR))
+    calibrations = {capture.scheme.impostors for capture in captures}
+    threshold = min(model.threshold(DEFAULT_FMR) for model in calibrations)
     between = distances(captures, index)
-    matches = (between <= scheme.impostors.threshold(DEFAULT_FMR)) | np.eye(len(captures), dtype=np.bool_)
+    matches = (between <= threshold) | np.eye(len(captures), dtype=np.bool_)
     anchor = int(np.lexsort((between.sum(axis=1), -matches.sum(axis=1)))[0])
     if 2 * matches[anchor].sum() <= len(captures):
         raise IrisError("the captures do not show one eye: no majority of them match each other")
@@ -38,6 +39,7 @@ def fuse_templates(captures: Sequence[Template]) -> Fusion:
         for i in np.flatnonzero(matches[anchor]).tolist()
     ]
     votes, voters = np.sum(aligned, axis=0), np.abs(aligned).sum(axis=0)
+    scheme = replace(index.scheme, impostors=strictest(calibrations))
     # A bit is stable if at least three in four of the captures that trust it agree.
     template = Template.from_bits(scheme, votes > 0, (2 * np.abs(votes) >= voters) & (voters > 0))
     return Fusion(template, tuple(np.flatnonzero(~matches[anchor]).tolist()))
@@ -57,20 +59,21 @@ class PersonComparison:
 
 
 def compare_eye_pairs(a: Sequence[Template], b: Sequence[Template], fmr: float = DEFAULT_FMR) -> PersonComparison:
-    """Compare one person's (left, right) with another's."""
+    """Compare one person's (left, right) with another's. The strictest of the four calibrations decides."""
     check_rate(fmr)
+    calibrations = {template.scheme.impostors for template in (*a, *b)}
     for person in (a, b):
         if len(person) != 2:
             raise IrisError("give each person as a pair: (left eye, right eye)")
-        require_two_eyes(person[0], person[1])
-    left, right = (compare_templates(x, y, fmr) for x, y in zip(a, b, strict=True))
+        require_two_eyes(person[0], person[1], calibrations)
+    left, right = (compare_templates(x, y, fmr, calibrations) for x, y in zip(a, b, strict=True))
     chance = joint_chance(left.fmr, right.fmr)
     return PersonComparison(chance <= fmr, chance, left, right)
 
 
-def require_two_eyes(left: Template, right: Template) -> None:
+def require_two_eyes(left: Template, right: Template, calibrations: Collection[ImpostorModel] = ()) -> None:
     """One eye given twice would count its evidence twice."""
-    if compare_templates(left, right):
+    if compare_templates(left, right, calibrations=calibrations):
         raise IrisError("the left and right captures show the same eye")
 
 

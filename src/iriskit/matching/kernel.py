@@ -5,15 +5,32 @@ that place's bit and mask for all 256. A probe is then only a list of rows to ad
 cost nothing, a rotation is another list, and a bit of weight w is listed w times.
 """
 
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from iriskit.arrays import Array
+from iriskit.matching import popcount
 from iriskit.matching.popcount import GROUP, ROW_BITS, count_columns
 from iriskit.matching.scores import BLOCK
 
 _WORDS = BLOCK // 64
-compiled = njit(nogil=True, cache=True, error_model="numpy")
+# What the compiled functions take from other files. Numba watches only a function's own file for changes.
+_INLINED = f"{zlib.crc32(Path(popcount.__file__).read_bytes()):08x}_{BLOCK}"
+
+
+def compiled(function: Callable[..., Any]) -> Any:
+    """Compile on first use, and keep the result on disk if there is anywhere to write it."""
+    function.__qualname__ += f"_{_INLINED}"  # names the cache's files
+    dispatcher = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither the package's folder nor the user's cache is writable
+        dispatcher.enable_caching()
+    return dispatcher
 
 
 def empty_blocks(count: int, places: int) -> Array:

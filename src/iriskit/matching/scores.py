@@ -1,6 +1,8 @@
 """Distances and decisions between templates."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Collection, Iterable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -10,7 +12,7 @@ import numpy as np
 from iriskit import open_iris
 from iriskit.arrays import Array
 from iriskit.errors import TemplateError
-from iriskit.impostors import DEFAULT_FMR, check_rate
+from iriskit.impostors import DEFAULT_FMR, ImpostorModel, check_rate
 from iriskit.parallel import core_count, map_batch
 from iriskit.template import Scheme, Template
 
@@ -58,6 +60,12 @@ class Probe:
         self.worth = np.array([template.redundancy], np.float32) ** -0.25
         code, weights = (np.frombuffer(data, np.uint8) for data in (template.packed, scheme.row_weights))
         self.rows = [kernel.probe_rows(code, weights, self.shifts, scheme.columns, value) for value in (0, 1)]
+
+    def at(self, shift: int) -> "Probe":
+        """Return this probe at just one of its shifts."""
+        single, position = copy(self), self.shifts.tolist().index(shift)
+        single.shifts, *single.rows = (values[position : position + 1] for values in (self.shifts, *self.rows))
+        return single
 
 
 class SlicedCodes:
@@ -133,18 +141,37 @@ def distances(
     return result
 
 
-def compare_templates(a: Template, b: Template, fmr: float = DEFAULT_FMR) -> Comparison:
+def compare_templates(
+    a: Template, b: Template, fmr: float = DEFAULT_FMR, calibrations: Collection[ImpostorModel] = ()
+) -> Comparison:
+    """One encoder can have several calibrations. The strictest decides, of the templates' own and any others given."""
     check_rate(fmr)
     a.scheme.require_same(b.scheme)
-    index = TemplateIndex([b])
-    distance, overlap, differing, shift = (float(values[0]) for values in index.scores(a))
+    probe, index, block = Probe(a), TemplateIndex([b]), np.arange(1)
+    distance, overlap, differing, shift = (float(values[0]) for values in index.block_scores(probe, block))
+
+    def counts_at(other_shift: int) -> tuple[float, float]:
+        scores = index.block_scores(probe.at(other_shift), block)
+        return float(scores.overlap[0]), float(scores.differing[0])
+
     raw = differing / overlap if overlap else 0.5
     if a.scheme.kind == open_iris.KIND:  # its users know the least fraction at any shift
-        each = (index.block_scores(Probe(a, one), np.arange(1)) for one in search_shifts(a.scheme)[:, None])
-        raw = min((float(at.differing[0]) / float(at.overlap[0]) for at in each if at.overlap[0]), default=1.0)
-    # One encoder can have several calibrations; the stricter one decides.
-    chance = max(template.scheme.impostors.fmr(distance) for template in (a, b)) if overlap else 1.0
+        raw = min((wrong / shared for shared, wrong in map(counts_at, probe.shifts) if shared), default=1.0)
+    if abs(shift) < probe.shifts.max():
+        shift += _peak_offset(counts_at(int(shift) - 1), (overlap, differing), counts_at(int(shift) + 1))
+    models = a.scheme.impostors, b.scheme.impostors, *calibrations
+    chance = max(model.fmr(distance) for model in models) if overlap else 1.0
     return Comparison(chance <= fmr, chance, distance, raw, shift * 360 / a.scheme.columns)
+
+
+def _peak_offset(*counts: tuple[float, float]) -> float:
+    """Return how far the peak lies from the best shift, in columns, given (overlap, differing) before, at and after it.
+
+    The agreement of binary codes falls off in a straight line either side, so the peak is a gable, not a parabola.
+    """
+    before, best, after = ((overlap - 2 * differing) / math.sqrt(max(overlap, 1)) for overlap, differing in counts)
+    drop = best - min(before, after)
+    return min(max((after - before) / (2 * drop), -0.5), 0.5) if drop > 0 else 0.0
 
 
 @cache
