@@ -28,7 +28,7 @@ def eyeball_mask(capture, circles, data):
     if (iris & mask).sum() < 0.8 * (iris | mask).sum():
         return None
     path = data / "interval" / "eyeballs" / f"{capture.path.stem}.png"
-    write_png(path, eyeball)
+    write_png(path, eyeball, overwrite=True)
     return path
 
 

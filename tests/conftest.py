@@ -7,8 +7,10 @@ from functools import cache
 import pytest
 from hypothesis import settings
 from serving import serving
+from typer.testing import CliRunner
 
 import iriskit
+from iriskit.cli import app
 from iriskit.synthesis.data_set import write_data_set
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -47,6 +49,13 @@ def command(tmp_path):
         return subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, check=False)
 
     return run
+
+
+@pytest.fixture
+def verb(tmp_path, monkeypatch):
+    """Run the command in this process, in a scratch folder. An error is raised, not printed."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

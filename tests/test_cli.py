@@ -77,3 +77,40 @@ def test_synth_then_evaluate(command, tmp_path):
 def test_help_loads_nothing_heavy():
     code = "import sys, iriskit.cli; print({'numpy', 'cv2', 'numba', 'onnxruntime', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_version(verb):
+    assert verb("--version").stdout == f"iriskit {iriskit.__version__}\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "encode a.png --encoder gabor --encoder=learned",
+        "encode a.png -o one --out two",
+        "evaluate m.csv --report a --report b",
+        "gallery list -g a.db -g b.db",
+        "train segmenter m.csv --out x --frame 64 64 --frame 96 96",
+    ],
+)
+def test_an_option_given_twice_is_refused(verb, line):
+    result = verb(*line.split())
+    assert (result.exit_code, "is given 2 times" in result.output) == (2, True)
+
+
+def test_record_keeps_a_record_s_eye_and_takes_a_time(verb, tmp_path, eye):
+    (tmp_path / "in.iso").write_bytes(iriskit.write_record(eye(1).image, "right", codec="png"))
+    assert verb("record", "in.iso", "--codec", "png", "--captured-at", "2026-03-01T14:30+01:00").exit_code == 0
+    written = iriskit.read_record(tmp_path / "records/in.iso").only_eye()
+    assert (written.eye, written.captured_at.isoformat()) == ("right", "2026-03-01T13:30:00+00:00")
+    assert "not an ISO 8601 time" in verb("record", "in.iso", "--captured-at", "01/03/2026").output
+
+
+def test_enrolment_goes_past_a_broken_link_and_reads_sides_from_names(verb, tmp_path, eye):
+    write_png(tmp_path / "in/ann/ann_left.png", eye(1).image)
+    write_png(tmp_path / "in/ann/ann_right.png", eye(2).image)
+    (tmp_path / "in/bob").symlink_to("gone")
+    for number, arguments in enumerate((["in"], ["in", "-s", "ann"])):
+        result = verb("enroll", "-g", f"{number}.db", *arguments)
+        assert (result.exit_code, result.stdout) == (2, "2 enrolled, 0 there already, 1 refused\n")
+        assert verb("gallery", "list", "-g", f"{number}.db").stdout.split()[-4:] == ["ann", "1", "1", "0"]

@@ -7,8 +7,11 @@ import pytest
 import iriskit
 from iriskit.datasets import Capture, load_captures
 from iriskit.evaluation import pairs as pairs_module
+from iriskit.evaluation.compression import evaluate_compression
+from iriskit.evaluation.identification import evaluate_identification
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.evaluation.pairs import Pairs
+from iriskit.evaluation.quality import evaluate_quality
 from iriskit.evaluation.recognition import calibrate, evaluate_recognition
 from iriskit.evaluation.recognition_report import recognition_report
 from iriskit.evaluation.segmentation import boundary_confidence, chamfer, evaluate_segmentation, iou
@@ -42,6 +45,7 @@ def test_thinning_impostors_keeps_counts_and_tails(monkeypatch):
     assert thin.curve().threshold(1e-2) == full.curve().threshold(1e-2)
 
 
+@pytest.mark.filterwarnings("error::iriskit.IrisWarning")
 def test_a_failed_image_counts_as_missed(small_manifest, tmp_path):
     captures = load_captures(small_manifest)
     write_png(tmp_path / "blank.png", np.zeros((300, 400), np.uint8))
@@ -92,3 +96,19 @@ def test_calibration_refuses_too_little_or_mislabelled_data(manifest):
     twins = [replace(c, subject=c.subject + "ab"[i % 2]) if i < 16 else c for i, c in enumerate(captures)]
     with pytest.raises(iriskit.DataSetError, match="one eye under two names"):
         calibrate([twins])
+
+
+@pytest.mark.parametrize(
+    "evaluate",
+    [
+        evaluate_recognition,
+        evaluate_identification,
+        evaluate_quality,
+        lambda captures: evaluate_compression(captures[:3], ["jpeg"], [0.6]),
+    ],
+)
+def test_strangers_who_match_overwhelmingly_are_named(small_manifest, evaluate):
+    captures = load_captures(small_manifest)[:12]
+    captures[1] = replace(captures[1], subject="alias")
+    with pytest.warns(iriskit.IrisWarning, match=r"strangers match overwhelmingly.*02\.png \(alias left\)"):
+        evaluate(captures)

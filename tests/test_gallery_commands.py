@@ -1,9 +1,10 @@
 import json
 
+import pytest
 from made_up import code
 
 from iriskit.datasets import load_captures
-from iriskit.errors import NoIrisError
+from iriskit.errors import IrisWarning, NoIrisError
 from iriskit.evaluation.identification import identification_of, identification_report
 from iriskit.images import write_png
 
@@ -43,7 +44,8 @@ def test_identification_figures_count_failures_as_misses(small_manifest):
     captures = load_captures(small_manifest)  # four eyes of two subjects, four captures each
     templates = [code(number // 4, number % 4) for number in range(16)]
     templates[1], templates[5] = NoIrisError("shut"), code(2, 1)  # a failure, and a capture of the other subject
-    result = identification_of(captures, templates, templates[0].scheme.impostors)
+    with pytest.warns(IrisWarning, match="strangers match"):
+        result = identification_of(captures, templates, templates[0].scheme.impostors)
     assert (result.enrolled, len(result.mated), len(result.strangers)) == (4, 12, 11)
     assert (result.cmc(1), result.cmc(4)) == (10 / 12, 11 / 12)
     assert result.summary()["at_stated_fpir"][1e-3] == {"fnir": 2 / 12, "fpir": 1 / 11}

@@ -101,3 +101,19 @@ def test_quality_training_gives_a_working_predictor(manifest, eye, tmp_path):
 def test_many_equal_units_fit_the_kernel(eye, count):
     encoder = iriskit.Encoder("ordinal", {"units": ordinal.describe(dict.fromkeys(range(count), 0.1))}, 1000)
     assert iriskit.compare(eye(1).image, eye(1).image, encoder=encoder).raw_distance == 0
+
+
+@needs_torch
+def test_a_run_is_refused_before_it_starts_unless_it_resumes(tmp_path):
+    from iriskit.training.codec.train import train_codec
+    from iriskit.training.loop import check_outputs, checkpoint_folder
+
+    (out := tmp_path / "old.npz").write_text("weights")
+    with pytest.raises(iriskit.IrisError, match="--overwrite"):
+        train_codec([], out, arch="cpdic")
+    with checkpoint_folder(out) as folder:
+        check_outputs(out, [out], overwrite=False)
+        (folder / "notes").write_text("mine")
+    assert (folder / "notes").read_text() == "mine"
+    with pytest.raises(iriskit.ModelError, match="among other files"):
+        check_outputs(out, [out], overwrite=True)

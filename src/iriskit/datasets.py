@@ -5,32 +5,25 @@ import hashlib
 import io
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from iriskit.arrays import Mask
-from iriskit.errors import DataSetError, naming
+from iriskit.errors import DataSetError, IrisError, naming
 from iriskit.files import read_file
-from iriskit.images import SUFFIXES, find_images, read_image
+from iriskit.folders import scan
+from iriskit.images import SUFFIXES, read_image
+from iriskit.layouts import eye_named as eye_named
+from iriskit.layouts import identities
 
 MAX_MANIFEST_BYTES = 500_000_000
 HELD_OUT_SHARE = 0.22
 REQUIRED_COLUMNS = ("path", "subject", "eye")
 # `mask` is the iris under whichever convention its data set follows; the others name their class.
 LABEL_COLUMNS = ("mask", "eyeball", "iris", "pupil", "eyelashes", "reflections", "usable")
-_EYES = {"l": "left", "left": "left", "os": "left", "r": "right", "right": "right", "od": "right"}
-_LAYOUTS = (
-    re.compile(r"(?P<subject>.+)/(?P<eye>l|r|left|right)/[^/]+", re.IGNORECASE),  # CASIA, MMU
-    re.compile(r"(?P<subject>.+)/\d+_(?P<eye>[lr])\.\w+", re.IGNORECASE),  # IITD
-)
-# These layouts, seen from inside one subject's folder.
-_ONE_SUBJECT = re.compile(r"(?P<folder>l|r|left|right)/[^/]+|(\d+_)?(?P<file>l|r|left|right)\.\w+", re.IGNORECASE)
-_LOOSE_LAYOUTS = (
-    re.compile(r"(?P<subject>[^/]+)/(?P<eye>l|r|left|right)\.\w+", re.IGNORECASE),
-    re.compile(r"(?P<subject>[^/]+)/(?P<eye>)[^/]+"),
-    re.compile(r"(?P<subject>[^/]+)(?P<eye>)\.\w+"),
-)
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,10 @@ class Capture:
     subject: str
     eye: str
     labels: Mapping[str, Path] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        # An accent counts the same however it was typed, as it does in a gallery.
+        object.__setattr__(self, "subject", unicodedata.normalize("NFC", self.subject))
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -64,18 +61,23 @@ class Capture:
 
 
 def load_captures(
-    *sources: str | os.PathLike[str], suffixes: Collection[str] = SUFFIXES, need_eyes: bool = True
+    *sources: str | os.PathLike[str],
+    suffixes: Collection[str] = SUFFIXES,
+    need_eyes: bool = True,
+    on_unreadable: Callable[[Path, IrisError], None] | None = None,
 ) -> list[Capture]:
-    """Read manifests (`path,subject,eye[,mask]`) or folders in the CASIA, IITD or MMU layout.
+    """Read manifests (`path,subject,eye[,mask]`) or folders in one of the layouts of docs/evaluation.md.
 
     Without `need_eyes`, an eye may be left empty, and a folder may hold SUBJECT/NAME.png or SUBJECT.png.
+    A part of a folder that cannot be read is an error, unless `on_unreadable` takes it.
     """
     captures: dict[Path, Capture] = {}
     for source in map(Path, sources):
         with naming(source):
-            found = list(
-                _read_folder(source, suffixes, need_eyes) if source.is_dir() else _read_manifest(source, need_eyes)
-            )
+            if source.is_dir():
+                found = _read_folder(source, suffixes, need_eyes, on_unreadable)
+            else:
+                found = list(_read_manifest(source, need_eyes))
             if not found:
                 raise DataSetError("holds no images" if ".png" in suffixes else "holds no templates")
             for capture in found:
@@ -102,31 +104,16 @@ def numbered(names: Iterable[object]) -> list[int]:
     return [numbers.setdefault(name, len(numbers)) for name in names]
 
 
-def eye_named(text: str) -> str:
-    if text.lower() not in _EYES:
-        raise DataSetError(f"eye is {text!r}; write left, right, L or R")
-    return _EYES[text.lower()]
-
-
-def eye_in(relative: str) -> str | None:
-    """Return the eye that a path inside one subject's folder names, if it does."""
-    match = _ONE_SUBJECT.fullmatch(relative)
-    return match and eye_named(match["folder"] or match["file"])
-
-
-def _read_folder(folder: Path, suffixes: Collection[str], need_eyes: bool) -> Iterator[Capture]:
-    layouts = _LAYOUTS if need_eyes else _LAYOUTS + _LOOSE_LAYOUTS
-    for path in find_images(folder, suffixes):
-        relative = path.relative_to(folder).as_posix()
-        if eye_in(relative):
-            raise DataSetError("this looks like one subject's folder; give the folder above it, or name the subject")
-        match = next(filter(None, (layout.fullmatch(relative) for layout in layouts)), None)
-        if match is None:
-            raise DataSetError(
-                f"cannot tell whose eye {relative} is; lay images out as SUBJECT/L/NAME, SUBJECT/left/NAME "
-                "or SUBJECT/01_L.bmp, or list them in a manifest"
-            )
-        yield Capture(path, match["subject"], match["eye"] and eye_named(match["eye"]))
+def _read_folder(
+    folder: Path, suffixes: Collection[str], need_eyes: bool, on_unreadable: Callable[[Path, IrisError], None] | None
+) -> list[Capture]:
+    found = scan(folder, suffixes)
+    for path, error in found.unreadable.items():
+        if not (on_unreadable and found.files):
+            raise DataSetError(*error.args)
+        on_unreadable(path, error)
+    labels = identities([path.relative_to(folder) for path in found.files], need_eyes)
+    return [Capture(path, subject, eye) for path, (subject, eye) in zip(found.files, labels, strict=True)]
 
 
 def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[Capture]:
@@ -136,8 +123,6 @@ def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[Capture]:
         rows = list(_table_rows(text, required))
     except UnicodeDecodeError as cause:
         raise DataSetError("not UTF-8 text; save the manifest as CSV UTF-8") from cause
-    except csv.Error as cause:
-        raise DataSetError(f"not a CSV file ({cause})") from cause
     for line, row in rows:
         if missing := [column for column in required if column not in row]:
             raise DataSetError(f"line {line} has no {missing[0]}")
@@ -153,19 +138,51 @@ def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[Capture]:
 
 def _table_rows(text: str, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield the line number and filled cells of each row under the header, wherever that stands."""
+    lines = io.StringIO(text, newline=None).readlines()
     for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
-        names = ([cell.strip().lower() for cell in cells] for cells in reader)
-        header = next((row for row in names if set(required) <= set(row)), None)
-        if header is None:
+        rows = _csv_rows(lines, separator)
+        names = ((span, [cell.lower() for cell in cells]) for span, cells in rows)
+        if not (found := next(((span, row) for span, row in names if set(required) <= set(row)), None)):
             continue
+        header = found[1]
         if repeated := [name for name in (*REQUIRED_COLUMNS, *LABEL_COLUMNS) if header.count(name) > 1]:
             raise DataSetError(f"two columns are named {repeated[0]}")
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise DataSetError(f"line {reader.line_num} has more cells than the header; quote its text")
-            row = {name: cell.strip() for name, cell in zip(header, cells, strict=False) if cell.strip()}
-            if row and [cell.strip().lower() for cell in cells] != header:
-                yield reader.line_num, row
+        for span, cells in chain([found], rows):  # the header's own quote may be the open one
+            if len(span) > 1 and any(_lists_a_file(lines[number - 1], separator, header) for number in span[1:]):
+                raise _unclosed_quote(span[0])
+            if any(cells[len(header) :]):
+                raise DataSetError(f"line {span[0]} has more cells than the header; quote its text")
+            row = {name: cell for name, cell in zip(header, cells, strict=False) if cell}
+            if any("\n" in row.get(name, "") for name in (*REQUIRED_COLUMNS, *LABEL_COLUMNS)):
+                raise _unclosed_quote(span[0])
+            if row and [cell.lower() for cell in cells] != header:
+                yield span[0], row
         return
     raise DataSetError(f"found no header row with the columns {', '.join(required[:-1])} and {required[-1]}")
+
+
+def _csv_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list[str]]]:
+    """Yield the numbers of the lines that each row takes up, and its cells."""
+    # Only a quote that is still open takes the added empty line into its row.
+    reader = csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True)
+    first = 1
+    try:
+        for cells in reader:
+            if first <= len(lines) < reader.line_num:
+                raise _unclosed_quote(first)
+            yield range(first, reader.line_num + 1), [cell.strip() for cell in cells]
+            first = reader.line_num + 1
+    except csv.Error as cause:  # a cell past the reader's limit
+        if reader.line_num > first:
+            raise _unclosed_quote(first) from cause
+        raise DataSetError(f"not a CSV file ({cause})") from cause
+
+
+def _lists_a_file(line: str, separator: str, header: Sequence[str]) -> bool:
+    """Tell a row that a stray quote has swallowed from the second line of a note."""
+    row = dict(zip(header, (cell.strip(' "\n') for cell in line.split(separator)), strict=False))
+    return bool(row.get("subject") and re.search(r"\w[./\\]\w", row.get("path", "")))
+
+
+def _unclosed_quote(line: int) -> DataSetError:
+    return DataSetError(f'line {line} opens a quote (") and does not close it; close it, or take it out')

@@ -1,11 +1,12 @@
 """Whole-file reads, and all-or-nothing writes that destroy nothing unasked."""
 
 import errno
+import io
 import os
 import secrets
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -65,7 +66,7 @@ def write_file(
     require_replaceable(path)
     target = Path(os.path.realpath(path))  # a link stays a link
     part = target.parent / f".{secrets.token_hex(8)}.part"
-    try:
+    with _writing(path):
         new_folders = list(takewhile(lambda folder: not folder.exists(), target.parents))
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -80,31 +81,55 @@ def write_file(
         if durable:
             for entry in (target, *new_folders):
                 _sync_folder(entry.parent)
-    except OSError as cause:
-        raise IrisError(f"{path}: cannot be written: {cause.strerror}") from cause
+
+
+def write_files(
+    files: Mapping[Path, bytes], *, private: bool = False, durable: bool = False, overwrite: bool = False
+) -> None:
+    """Write files that belong together: if one may not be written, none is."""
+    for path, data in files.items():
+        require_room(path, data, overwrite)
+    for path, data in files.items():
+        write_file(path, data, private=private, durable=durable, overwrite=overwrite)
+
+
+def require_room(path: Path, data: bytes | BinaryIO, overwrite: bool) -> None:
+    """Refuse now what `write_file` would refuse."""
+    require_replaceable(path)
+    if not overwrite and holds_content(path) and not _same_content(data, path):
+        raise occupied(path)
 
 
 def require_replaceable(path: Path) -> None:
     """Refuse a place that no output may take, even with `overwrite`."""
-    if os.path.exists(path) and not os.path.isfile(path):
-        raise IrisError(f"{path}: cannot be written: it is a folder or a device; name a file")
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            raise IrisError(f"{path}: cannot be written: it is a folder or a device; name a file")
     if starts_with(path, _SQLITE_MAGIC):
         raise IrisError(f"{path}: this is a gallery or another database, which is never replaced; give another name")
 
 
 def holds_content(path: Path) -> bool:
-    return os.path.isfile(path) and os.path.getsize(path) > 0
+    return path.is_file() and path.stat().st_size > 0
 
 
 def occupied(path: Path) -> IrisError:
     return IrisError(f"{path}: a file with other content is there; give another name, or --overwrite to replace it")
 
 
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as cause:
+        raise IrisError(f"{path}: cannot be written: {cause.strerror}") from cause
+
+
 def _open_draft(part: Path, mode: int) -> BinaryIO:
     """Open a file with no name where the system has them, so that even a killed process leaves nothing behind."""
     if sys.platform == "linux" and _OPEN_FILES.is_dir():
         with suppress(OSError):  # not every file system has them
-            return open(os.open(part.parent, os.O_TMPFILE | os.O_RDWR, mode), "w+b")
+            return os.fdopen(os.open(part.parent, os.O_TMPFILE | os.O_RDWR, mode), "w+b")
     return open(part, "x+b", opener=lambda name, flags: os.open(name, flags, mode))
 
 
@@ -113,9 +138,7 @@ def _publish(draft: BinaryIO, part: Path, target: Path, shown: Path, overwrite: 
     try:
         _link(draft, part, target)  # unlike a rename, this fails if another writer was there first
     except OSError:  # the name is taken, or the file system has no links
-        require_replaceable(shown)
-        if not overwrite and holds_content(target) and not _same_content(draft, target):
-            raise occupied(shown) from None
+        require_room(shown, draft, overwrite)
         if not part.exists():
             _link(draft, part, part)
         draft.close()  # Windows renames no open file
@@ -130,13 +153,17 @@ def _link(draft: BinaryIO, part: Path, name: Path) -> None:
         os.link(_OPEN_FILES / str(draft.fileno()), name, src_dir_fd=draft.fileno())
 
 
-def _same_content(draft: BinaryIO, path: Path) -> bool:
-    draft.seek(0)
-    with path.open("rb") as file:
-        while chunk := draft.read(_CHUNK_BYTES):
-            if chunk != file.read(len(chunk)):
-                return False
-        return not file.read(1)
+def _same_content(data: bytes | BinaryIO, path: Path) -> bool:
+    new = io.BytesIO(data) if isinstance(data, bytes) else data
+    new.seek(0)
+    try:
+        with path.open("rb") as old:
+            while chunk := new.read(_CHUNK_BYTES):
+                if chunk != old.read(len(chunk)):
+                    return False
+            return not old.read(1)
+    except PermissionError:
+        return False
 
 
 def _sync(descriptor: int) -> None:

@@ -1,7 +1,6 @@
 """Reading and finding images, in whatever form users have them."""
 
 import os
-from collections.abc import Collection
 from pathlib import Path
 from typing import TypeAlias
 
@@ -12,7 +11,7 @@ from iriskit.arrays import Array, Pixels
 from iriskit.compression import container
 from iriskit.errors import ImageError, naming
 from iriskit.files import read_file, write_file
-from iriskit.raster import MAX_FILE_BYTES, decode, grey, saved, source_name
+from iriskit.raster import FORMATS, MAX_FILE_BYTES, decode, grey, saved, source_name
 from iriskit.records import layout
 from iriskit.records.reader import parse_record
 
@@ -70,16 +69,16 @@ def png_bytes(pixels: Array) -> bytes:
     return saved(pixels, "PNG", compress_level=2)
 
 
-def write_png(path: Path, pixels: Array) -> None:
-    write_file(path, png_bytes(pixels))
+def write_png(path: Path, pixels: Array, *, overwrite: bool = False) -> None:
+    write_file(path, png_bytes(pixels), overwrite=overwrite)
 
 
-def find_images(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
-    """Return the images at any depth under a folder, sorted, without hidden files."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
+def holds_image(path: Path) -> bool:
+    """Tell whether a file begins as one that `read_image` takes. Raises `OSError` if it cannot be opened."""
+    with path.open("rb") as file:
+        start = file.read(32)
+    if start.startswith((container.MAGIC, layout.MAGIC)):
+        return True
+    Image.init()
+    # Pillow's own tests of a file's first bytes. One gives a text for a format that it knows but was built without.
+    return any(accepts and accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in FORMATS)

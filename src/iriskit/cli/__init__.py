@@ -2,9 +2,16 @@
 
 import gc
 import io
+import signal
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
 
+import typer
+
+from iriskit import __version__
 from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, serve, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.errors import IrisError
@@ -33,6 +40,41 @@ app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"iriskit {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+@contextmanager
+def _tidy_when_stopped() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that no part file stays; then end as the signal would have."""
+    received = []
+
+    def stop(number: int, _: object) -> None:
+        received.append(number)
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+        sys.exit(128 + number)
+
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:  # not under nohup
+            signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        if received:
+            signal.raise_signal(received[0])
+
+
 def main() -> None:
     # Collecting cycles among Numba's many objects, as it loads and at exit, would take a fifth of a short run.
     gc.set_threshold(100_000)
@@ -40,7 +82,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal lacks must not hide a match
     warnings.showwarning = lambda message, *_, **__: complain(f"warning: {message}")
     try:
-        app(prog_name="iriskit")
+        with _tidy_when_stopped():
+            app(prog_name="iriskit")
     except IrisError as error:
         for line in error.args:
             complain(line)

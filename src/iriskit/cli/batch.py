@@ -1,13 +1,16 @@
-"""Running a verb over many files: on all cores, past bad files, and without overwriting results."""
+"""Running a verb over many files: on all cores, and past bad files."""
 
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from iriskit.cli.common import exit_on, print_json, printable
+from iriskit.cli.outputs import guard
 from iriskit.errors import IrisError
-from iriskit.images import SUFFIXES, find_images
+from iriskit.folders import scan
+from iriskit.images import SUFFIXES
 from iriskit.parallel import keeping_errors, map_batch
 
 Record = dict[str, Any]
@@ -31,9 +34,8 @@ def find_inputs(paths: Sequence[Path], skip: Path | None = None, suffixes: Colle
         if not path.is_dir():
             found.setdefault(path, Path(path.name))
             continue
-        files = find_images(path, suffixes)
-        if skip and path.resolve() in skip.resolve().parents:
-            files = [file for file in files if skip.resolve() not in file.resolve().parents]
+        scanned = scan(path, suffixes, skip)
+        files = [*scanned.files, *scanned.unreadable]  # these fail in their turn, as any bad file does
         if not files:
             raise IrisError(f"{path}: the folder holds no images")
         prefix = Path(path.resolve().name if len(paths) > 1 else "")
@@ -42,7 +44,7 @@ def find_inputs(paths: Sequence[Path], skip: Path | None = None, suffixes: Colle
     for name in (
         lambda f: found[f].parent / f.stem,
         found.__getitem__,
-        lambda f: Path(*f.resolve().parts[1:]),
+        lambda f: Path(*Path(os.path.realpath(f)).parts[1:]),
     ):
         stems = {file: name(file) for file in found}
         if len({str(stem).casefold() for stem in stems.values()}) == len(stems):
@@ -50,14 +52,15 @@ def find_inputs(paths: Sequence[Path], skip: Path | None = None, suffixes: Colle
     raise IrisError("two of the inputs are the same file, or differ only in letter case")
 
 
-def output_files(inputs: Sequence[Input], out: Path, suffix: str) -> dict[Input, Path]:
+def output_files(
+    inputs: Sequence[Input], out: Path, suffix: str, models: Iterable[str | Path | None]
+) -> dict[Input, Path]:
     """Return where each input's one output goes: into the folder `out`, or to `out` itself if it names a file."""
     names_file = out.suffix.lower() in {*SUFFIXES, suffix} and not out.is_dir()
     if names_file and (len(inputs) > 1 or out.suffix.lower() != suffix):
         raise IrisError(f"{out}: give a folder, or for a single image a name that ends in {suffix}")
     targets = {item: out if names_file else item.output(out, suffix) for item in inputs}
-    if lost := {item.path.resolve() for item in inputs} & {target.resolve() for target in targets.values()}:
-        raise IrisError(f"{min(lost)}: the output would replace this input; give another --out")
+    guard(targets.values(), (item.path for item in inputs), models)
     return targets
 
 

@@ -3,13 +3,14 @@
 import json
 import logging
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from iriskit.errors import IrisError
 
@@ -39,16 +40,35 @@ NewEncoder = Annotated[
 NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
 Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
+Overwrite = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files with other content, though never an input or a gallery.")
+]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]
 DataSets = Annotated[
     list[Path],
-    typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders in the CASIA, IITD or MMU layout."),
+    typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders laid out as SUBJECT/L/NAME or the like."),
 ]
+
+
+class _Verb(TyperCommand):
+    """Refuses an option that is given twice, of which the parser would keep the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} is given {count} times; give it once.")
+        return super().parse_args(ctx, args)
+
+
+class _Verbs(typer.Typer):
+    def command(self, name: str | None = None, **options: Any) -> Any:
+        return super().command(name, cls=_Verb, **options)
 
 
 def command_group(summary: str, group: type[TyperGroup] = TyperGroup) -> typer.Typer:
     # Rich's help pages and tracebacks would double the start-up time.
-    return typer.Typer(
+    return _Verbs(
         cls=group,
         help=summary,
         no_args_is_help=True,

@@ -1,13 +1,14 @@
 """The verbs `compress`, `decompress` and `record`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import iriskit
-from iriskit.cli.common import AsJson, Images, SegmenterName, Side, Weights, Workers
+from iriskit.cli.common import AsJson, Images, Overwrite, SegmenterName, Weights, Workers
 
 if TYPE_CHECKING:
     from iriskit.cli.batch import Input, Record
@@ -24,6 +25,7 @@ def compress(
     segmenter: SegmenterName = "compact",
     weights: Weights = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
@@ -35,6 +37,8 @@ def compress(
         images,
         out,
         SUFFIXES[codec],
+        (segmenter, weights),
+        overwrite,
         workers,
         as_json,
     )
@@ -46,6 +50,7 @@ def decompress(
     weights: Weights = None,
     preview: Annotated[bool, typer.Option("--preview", help="Leave out dsslic's residual layer.")] = False,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write compressed images, or the images in ISO records, as PNG."""
@@ -56,49 +61,74 @@ def decompress(
         images,
         out,
         ".png",
+        (weights,),
+        overwrite,
         workers,
         as_json,
     )
 
 
+def _moment(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError as cause:
+        raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2026-03-01T14:30+01:00") from cause
+
+
 def record(
     images: Images,
     out: Out = Path("records"),
-    eye: Side = None,
+    eye: Annotated[str | None, typer.Option(help="left or right.  [default: a record's own label]")] = None,
+    captured_at: Annotated[
+        datetime | None,
+        typer.Option(parser=_moment, metavar="TIME", help="When the images were taken: 2026-03-01T14:30+01:00."),
+    ] = None,
     kind: Annotated[str, typer.Option(help="uncropped, vga, cropped or masked.")] = "cropped",
     codec: Annotated[str, typer.Option(help="jpeg2000 or png.")] = "jpeg2000",
     max_bytes: Annotated[int | None, typer.Option(min=1, help="The most for each record.  [default: lossless]")] = None,
     segmenter: SegmenterName = "compact",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write each image as an ISO/IEC 19794-6:2011 record."""
-    from iriskit.datasets import eye_named
+    from iriskit.layouts import eye_named
     from iriskit.records.writer import check_options
 
     check_options(kind, codec)
     side = eye_named(eye) if eye else None
     _convert(
-        lambda path: iriskit.write_record(path, side, kind=kind, codec=codec, max_bytes=max_bytes, segmenter=segmenter),
+        lambda path: iriskit.write_record(
+            path, side, kind=kind, codec=codec, max_bytes=max_bytes, segmenter=segmenter, captured_at=captured_at
+        ),
         images,
         out,
         ".iso",
+        (segmenter,),
+        overwrite,
         workers,
         as_json,
     )
 
 
 def _convert(
-    convert: Callable[[Path], bytes], images: list[Path], out: Path, suffix: str, workers: int | None, as_json: bool
+    convert: Callable[[Path], bytes],
+    images: list[Path],
+    out: Path,
+    suffix: str,
+    models: Sequence[str | Path | None],
+    overwrite: bool,
+    workers: int | None,
+    as_json: bool,
 ) -> None:
     from iriskit.cli.batch import attempt_all, find_inputs, finish, output_files
     from iriskit.files import write_file
 
     inputs = find_inputs(images, out)
-    targets = output_files(inputs, out, suffix)
+    targets = output_files(inputs, out, suffix, models)
 
     def work(item: "Input") -> "Record":
-        write_file(targets[item], data := convert(item.path), private=True)
+        write_file(targets[item], data := convert(item.path), private=True, overwrite=overwrite)
         return {"file": targets[item], "bytes": len(data)}
 
     finish(attempt_all(work, inputs, workers, "Converting"), as_json, "{path} -> {file} ({bytes} bytes)")

@@ -6,20 +6,23 @@ from typing import Annotated
 import typer
 
 import iriskit
-from iriskit.cli.common import Workers
+from iriskit.cli.common import Overwrite, Workers
 from iriskit.cli.images import verdict
 
 
 def demo(
     out: Annotated[Path, typer.Option("--out", "-o", help="The picture to write.")] = Path("iriskit-demo.png"),
+    overwrite: Overwrite = False,
 ) -> None:
     """Match three rendered eyes, and save a picture of the stages."""
     import numpy as np
 
+    from iriskit.cli.outputs import guard
     from iriskit.images import write_png
     from iriskit.normalization import unwrap
     from iriskit.pictures import stages
 
+    guard([out], ())
     templates, panels = [], []
     for title, identity, capture in (("Eye A", 2, 0), ("Eye A again", 2, 1), ("Eye B", 7, 0)):
         image = iriskit.render_eye(identity, capture).image
@@ -30,20 +33,23 @@ def demo(
             print(f"Eye A against {title[0].lower() + title[1:]}: {verdict(result)}")
             title += f": {'match' if result else 'no match'}, distance {result.distance:.2f}"
         panels.append(stages(image, found, unwrap(image, found), templates[-1], title))
-    write_png(out, np.hstack(panels))
+    write_png(out, np.hstack(panels), overwrite=overwrite)
     print(f"Saved the stages (segmentation, unwrapped iris, code) to {out}")
 
 
 def synth(
-    out: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    out: Annotated[Path, typer.Argument(help="The folder to fill.")],
     subjects: Annotated[int, typer.Option(min=1, max=100_000, help="People, each with two eyes.")] = 5,
     captures: Annotated[int, typer.Option(min=1, max=1000, help="Images of each eye.")] = 3,
     seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same eyes.")] = 0,
     width: Annotated[int, typer.Option(min=200, max=4096)] = 640,
     height: Annotated[int, typer.Option(min=200, max=4096)] = 480,
     workers: Workers = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Render a data set of synthetic eyes, with exact labels and a manifest."""
     from iriskit.synthesis.data_set import write_data_set
 
-    print(write_data_set(out, subjects, captures, seed=seed, size=(width, height), workers=workers))
+    print(
+        write_data_set(out, subjects, captures, seed=seed, size=(width, height), workers=workers, overwrite=overwrite)
+    )

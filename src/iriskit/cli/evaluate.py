@@ -1,5 +1,7 @@
 """The `evaluate` verbs."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +13,7 @@ from iriskit.cli.common import (
     DataSets,
     Device,
     EncoderName,
+    Overwrite,
     PredictorName,
     Report,
     SegmenterName,
@@ -23,7 +26,9 @@ from iriskit.cli.common import (
     print_table,
     printable,
 )
+from iriskit.cli.outputs import data_files, guard, require_free
 from iriskit.errors import DataSetError, ImageError, IrisError
+from iriskit.files import write_file
 
 
 class _RecognitionByDefault(TyperGroup):
@@ -44,15 +49,17 @@ def recognition(
     masks: Annotated[bool, typer.Option("--masks", help="Use the manifest's masks, not a segmenter.")] = False,
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Match every image against every other, and give the error rates. Several data sets are pooled."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation.recognition import MANIFEST_MASKS, evaluate_recognition
-    from iriskit.files import write_file
 
     segmenter = MANIFEST_MASKS if masks else segmenter
-    result = evaluate_recognition(load_captures(*data), encoder, segmenter=segmenter, device=device, workers=workers)
+    captures = load_captures(*data)
+    _guard_report(report, data_files(data, captures), (encoder, segmenter), overwrite)
+    result = evaluate_recognition(captures, encoder, segmenter=segmenter, device=device, workers=workers)
     if as_json:
         print_json(result.summary())
     else:
@@ -60,7 +67,7 @@ def recognition(
     if report:
         from iriskit.evaluation.recognition_report import recognition_report
 
-        write_file(report, recognition_report(result, segmenter), private=True)
+        write_file(report, recognition_report(result, segmenter), private=True, overwrite=overwrite)
     _list_failures(result.failures)
 
 
@@ -72,21 +79,37 @@ def identification(
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Enrol each eye's first image and search with the rest: ranks, and misses against false positives."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation.identification import evaluate_identification, identification_report
-    from iriskit.files import write_file
 
-    result = evaluate_identification(load_captures(*data), encoder, segmenter=segmenter, device=device, workers=workers)
+    captures = load_captures(*data)
+    _guard_report(report, data_files(data, captures), (encoder, segmenter), overwrite)
+    result = evaluate_identification(captures, encoder, segmenter=segmenter, device=device, workers=workers)
     if as_json:
         print_json(result.summary())
     else:
         print_table(result.table())
     if report:
-        write_file(report, identification_report(result))
+        write_file(report, identification_report(result), private=True, overwrite=overwrite)
     _list_failures(result.failures)
+
+
+def _guard_report(
+    report: Path | None,
+    inputs: Iterable[Path],
+    models: Iterable[str | Path | None],
+    overwrite: bool,
+    repeatable: bool = True,
+) -> None:
+    if report:
+        from iriskit.evaluation.report import PAGE_START
+
+        guard([report], inputs, models)
+        require_free(report, overwrite, PAGE_START.encode() if repeatable else None)
 
 
 def _list_failures(failures: list[IrisError]) -> None:
@@ -104,14 +127,15 @@ def segmentation(
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Score a segmenter against each manifest's masks, clean and under changed contrast and brightness."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation.segmentation import evaluate_segmentation, segmentation_report
-    from iriskit.files import write_file
 
     data_sets = {str(source): load_captures(source) for source in data}
+    _guard_report(report, data_files(data, *data_sets.values()), [segmenter], overwrite)
     results = {
         name: evaluate_segmentation(captures, segmenter, device=device, workers=workers)
         for name, captures in data_sets.items()
@@ -123,7 +147,7 @@ def segmentation(
             print(f"{printable(name)}: {len(result.captures)} images")
             print_table(result.table())
     if report:
-        write_file(report, segmentation_report(results, segmenter), private=True)
+        write_file(report, segmentation_report(results, segmenter), private=True, overwrite=overwrite)
     exit_on([failure for result in results.values() for failure in result.unreadable])
 
 
@@ -136,14 +160,15 @@ def quality(
     predictor: PredictorName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Show how errors fall as the worst images are rejected, by the predictor and by hand-made measures."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation.quality import evaluate_quality, quality_report
-    from iriskit.files import write_file
 
     captures = load_captures(*data)
+    _guard_report(report, data_files(data, captures), (encoder, predictor), overwrite)
     study = evaluate_quality(
         captures, degraded=degraded, encoder=encoder, predictor=predictor, device=device, workers=workers
     )
@@ -157,7 +182,7 @@ def quality(
         )
         print_table([*study.table("eer"), *study.table("fnmr")])
     if report:
-        write_file(report, quality_report(study))
+        write_file(report, quality_report(study), private=True, overwrite=overwrite)
     exit_on(study.unreadable)
 
 
@@ -169,14 +194,16 @@ def compression(
     bpp: Annotated[list[float] | None, typer.Option(help="A rate; repeat for more.  [default: 0.3, 0.6]")] = None,
     weights: Weights = None,
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compare the codecs' distortion, time and effect on recognition. This takes seconds an image."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation.compression import RATES, evaluate_compression
-    from iriskit.files import write_file
 
-    study = evaluate_compression(load_captures(*data), codec or (), bpp or RATES, weights=weights, workers=workers)
+    captures = load_captures(*data)
+    _guard_report(report, data_files(data, captures), [weights], overwrite, repeatable=False)  # it holds times
+    study = evaluate_compression(captures, codec or (), bpp or RATES, weights=weights, workers=workers)
     if as_json:
         print_json(study.summary())
     else:
@@ -184,5 +211,5 @@ def compression(
     if report:
         from iriskit.evaluation.compression_report import compression_report
 
-        write_file(report, compression_report(study), private=True)
+        write_file(report, compression_report(study), private=True, overwrite=overwrite)
     exit_on(study.unreadable)

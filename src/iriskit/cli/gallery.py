@@ -10,10 +10,10 @@ import typer
 import iriskit
 from iriskit.cli.common import (
     AsJson,
-    EncoderName,
     GalleryName,
     NewEncoder,
     NoImages,
+    Overwrite,
     Scheduler,
     SegmenterName,
     Workers,
@@ -81,10 +81,14 @@ def duplicates(
 
 
 @app.command()
-def export(out: Annotated[Path, typer.Argument(help="The file to write: NAME.jsonl.")], gallery: GalleryName) -> None:
+def export(
+    out: Annotated[Path, typer.Argument(help="The file to write: NAME.jsonl.")],
+    gallery: GalleryName,
+    overwrite: Overwrite = False,
+) -> None:
     """Write the encoder, names, templates and images to one file."""
     with iriskit.Gallery(gallery, create=False) as people:
-        people.export(out)
+        people.export(out, overwrite=overwrite)
     print(printable(f"wrote {out}"))
 
 
@@ -111,7 +115,10 @@ def import_templates(
 @app.command()
 def upgrade(
     gallery: GalleryName,
-    encoder: EncoderName = "learned",
+    encoder: Annotated[
+        str | None,
+        typer.Option(help="learned, gabor, ordinal, or an encoder file.  [default: learned; a calibration is kept]"),
+    ] = None,
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Erase the captures that cannot be encoded again.")
     ] = False,

@@ -17,6 +17,7 @@ from iriskit.cli.common import (
     FalseMatchRate,
     Images,
     MatchingEncoder,
+    Overwrite,
     Scheduler,
     SegmenterName,
     Workers,
@@ -34,32 +35,37 @@ def segment(
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write each image's masks, and an overlay that shows them."""
     from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.cli.outputs import guard
     from iriskit.errors import naming
-    from iriskit.images import write_png
+    from iriskit.files import write_files
+    from iriskit.images import png_bytes
     from iriskit.pictures import overlay
     from iriskit.segmentation import load_segmenter
     from iriskit.segmentation.result import CLASSES
 
-    run = load_segmenter(segmenter, device)
+    run, inputs, masks = load_segmenter(segmenter, device), find_inputs(images, out), (*CLASSES, "usable")
+    targets = {item: {name: item.output(out, f".{name}.png") for name in (*masks, "overlay")} for item in inputs}
+    guard((path for paths in targets.values() for path in paths.values()), (item.path for item in inputs), [segmenter])
 
     def work(item: "Input") -> "Record":
         image = iriskit.read_image(item.path)
         with naming(item.path):
             found = run(image)
-        for name in (*CLASSES, "usable"):
-            write_png(item.output(out, f".{name}.png"), getattr(found, name))
-        write_png(picture := item.output(out, ".overlay.png"), overlay(image, found))
+        pictures = {name: getattr(found, name) for name in masks} | {"overlay": overlay(image, found)}
+        files = {targets[item][name]: png_bytes(pixels) for name, pixels in pictures.items()}
+        write_files(files, private=True, overwrite=overwrite)
         boundaries = {
             "pupil_boundary": asdict(found.pupil_boundary),
             "iris_boundary": asdict(found.iris_boundary),
         }
-        return {"overlay": picture, "confidence": found.confidence, **boundaries}
+        return {"overlay": targets[item]["overlay"], "confidence": found.confidence, **boundaries}
 
-    records = attempt_all(work, find_inputs(images, out), workers, "Segmenting")
+    records = attempt_all(work, inputs, workers, "Segmenting")
     finish(records, as_json, "{path} -> {overlay} (confidence {confidence:.2f})")
 
 
@@ -73,6 +79,7 @@ def encode(
     device: Device = "cpu",
     workers: Workers = None,
     scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Write each image's template."""
@@ -85,14 +92,14 @@ def encode(
 
     inputs, code = find_inputs(images), iriskit.load_encoder(encoder, device)
     load_segmenter(segmenter, device)  # fail now, not once for every image
-    targets = output_files(inputs, out, SUFFIX)
+    targets = output_files(inputs, out, SUFFIX, (encoder, segmenter))
 
     @keeping_errors
     def save(done: "tuple[Input, iriskit.Template | iriskit.IrisError]") -> "Record":
         item, template = done
         if isinstance(template, iriskit.IrisError):
             raise template
-        write_file(targets[item], template.to_bytes(), private=True)
+        write_file(targets[item], template.to_bytes(), private=True, overwrite=overwrite)
         return {"template": targets[item], "encoder": template.encoder}
 
     work = partial(iriskit.encode, encoder=code, segmenter=segmenter, device=device)
@@ -136,10 +143,12 @@ def fuse(
     encoder: MatchingEncoder = None,
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Make one better template from several captures of an eye."""
     from iriskit.cli.batch import find_inputs
+    from iriskit.cli.outputs import guard
     from iriskit.files import write_file
     from iriskit.matching.fusion import fuse_templates
     from iriskit.pipeline import as_templates
@@ -148,8 +157,9 @@ def fuse(
     if out.suffix != SUFFIX:
         raise iriskit.IrisError(f"{out}: name the template NAME{SUFFIX}")
     paths = [item.path for item in find_inputs(captures)]
+    guard([out], paths, (encoder, segmenter))
     fusion = fuse_templates(as_templates(paths, encoder, segmenter, device))
-    write_file(out, fusion.template.to_bytes(), private=True)
+    write_file(out, fusion.template.to_bytes(), private=True, overwrite=overwrite)
     dropped = [paths[position] for position in fusion.dropped]
     for path in dropped:
         complain(f"dropped {path}: it does not match the other captures")

@@ -1,5 +1,7 @@
 """The verbs that put a name to an eye: `enroll`, `verify` and `identify`."""
 
+import os
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -48,7 +50,8 @@ def enroll(
     """Add captures to a gallery, which is made if it is not there. Run it again to resume."""
     from iriskit.cli.batch import finish, record_of
 
-    listed = _labelled(captures, subject, eye)
+    unreadable: dict[Path, iriskit.IrisError] = {}
+    listed = _labelled(captures, subject, eye, unreadable.__setitem__)
     keep_images = False if no_images else None
     with iriskit.Gallery(
         gallery,
@@ -66,6 +69,7 @@ def enroll(
         record_of(path, result if isinstance(result, iriskit.IrisError) else asdict(result))
         for (_, path, _), result in zip(listed, results, strict=True)
     ]
+    records += [record_of(path, error) for path, error in unreadable.items()]
     if not as_json:
         added = [record.get("added") for record in records]
         print(f"{added.count(True):,} enrolled, {added.count(False):,} there already, {added.count(None):,} refused")
@@ -82,7 +86,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
-    from iriskit.datasets import eye_named
+    from iriskit.layouts import eye_named
 
     with iriskit.Gallery(gallery, create=False, segmenter=segmenter) as people:
         result = people.verify(subject, probe, eye and eye_named(eye), fmr)
@@ -132,17 +136,22 @@ def identify(
     raise typer.Exit(0 if all(results) else EXIT_NO_MATCH)
 
 
-def _labelled(sources: list[Path], subject: str | None, eye: str | None) -> list[tuple[str, Path, str | None]]:
+def _labelled(
+    sources: list[Path], subject: str | None, eye: str | None, on_unreadable: Callable[[Path, iriskit.IrisError], None]
+) -> list[tuple[str, Path, str | None]]:
     from iriskit.cli.batch import find_inputs
-    from iriskit.datasets import eye_in, eye_named, load_captures
+    from iriskit.datasets import load_captures
+    from iriskit.folders import is_wanted
     from iriskit.images import SUFFIXES
+    from iriskit.layouts import eye_in, eye_named
     from iriskit.pipeline import TEMPLATE_SUFFIXES
     from iriskit.template import SUFFIX
 
     side, suffixes = eye_named(eye) if eye else None, SUFFIXES | {SUFFIX}
     if subject is not None:
         paths = [item.path for item in find_inputs(sources, suffixes=suffixes)]
-        return [(subject, p, side or eye_in(f"{p.parent.name}/{p.name}") or eye_in(p.name)) for p in paths]
-    if bare := [path for path in sources if path.suffix.lower() in SUFFIXES | TEMPLATE_SUFFIXES]:
+        return [(subject, p, side or eye_in(p)) for p in paths]
+    if bare := [path for path in sources if os.access(path, os.R_OK) and is_wanted(path, SUFFIXES | TEMPLATE_SUFFIXES)]:
         raise iriskit.IrisError(f"{bare[0]}: say whose eye it is with --subject")
-    return [(c.subject, c.path, c.eye or side) for c in load_captures(*sources, suffixes=suffixes, need_eyes=False)]
+    captures = load_captures(*sources, suffixes=suffixes, need_eyes=False, on_unreadable=on_unreadable)
+    return [(c.subject, c.path, c.eye or side) for c in captures]

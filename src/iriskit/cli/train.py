@@ -10,6 +10,7 @@ from iriskit.cli.common import (
     DataSets,
     Device,
     EncoderName,
+    Overwrite,
     SegmenterName,
     Workers,
     command_group,
@@ -17,6 +18,8 @@ from iriskit.cli.common import (
     print_json,
     print_table,
 )
+from iriskit.cli.outputs import data_files, guard, require_free
+from iriskit.files import write_file, write_files
 
 app = command_group("Train a segmenter, an encoder, a quality predictor or a codec on your own images.")
 
@@ -38,15 +41,17 @@ def segmenter(
         tuple[int, int], typer.Option(help="Input height and width of the others, in multiples of 32.")
     ] = (256, 320),
     device: Device = "cpu",
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a segmentation network on images with masks. Run it again to resume."""
     if any(side < 64 or side % 32 for side in frame):
         raise typer.BadParameter("each side must be a multiple of 32, from 64 up", param_hint="--frame")
     with long_run("train"):
         from iriskit.datasets import load_captures
-        from iriskit.training.segmenter.train import train_segmenter
+        from iriskit.training.segmenter.train import segmenter_files, train_segmenter
 
         data_sets = [load_captures(source) for source in data]
+        guard(segmenter_files(out, arch), data_files(data, *data_sets), [teacher])
         print_json(
             train_segmenter(
                 data_sets,
@@ -57,6 +62,7 @@ def segmenter(
                 teacher=teacher,
                 width=width,
                 frame=frame,
+                overwrite=overwrite,
             )
         )
 
@@ -69,6 +75,7 @@ def encoder(
     minutes: Minutes = 30,
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
+    overwrite: Overwrite = False,
 ) -> None:
     """Train or fine-tune a learned iris code, and calibrate it. Run it again to resume."""
     with long_run("train"):
@@ -76,7 +83,10 @@ def encoder(
         from iriskit.training.encoder.train import train_encoder
 
         data_sets = [load_captures(source) for source in data]
-        trained = train_encoder(data_sets, out, start=start, minutes=minutes, segmenter=segmenter, device=device)
+        guard([out], data_files(data, *data_sets), (start, segmenter))
+        trained = train_encoder(
+            data_sets, out, start=start, minutes=minutes, segmenter=segmenter, device=device, overwrite=overwrite
+        )
     print_json({"encoder": str(trained.scheme), "file": out, **trained.notes})
 
 
@@ -86,18 +96,21 @@ def ordinal(
     out: EncoderFile,
     units: Annotated[int, typer.Option(help="The most units to select, of 256 bits each.")] = 32,
     segmenter: SegmenterName = "compact",
+    overwrite: Overwrite = False,
 ) -> None:
     """Select ordinal features for your camera, and calibrate them. A picture of them is written beside OUT."""
     with long_run("ordinal"):
         from iriskit.datasets import load_captures
-        from iriskit.files import write_file
-        from iriskit.images import write_png
+        from iriskit.images import png_bytes
         from iriskit.training.ordinal import train_ordinal, units_picture
 
-        trained = train_ordinal([load_captures(source) for source in data], units=units, segmenter=segmenter)
-    chosen, picture = trained.parameters["units"], out.with_name(f"{out.stem}-units.png")
-    write_file(out, trained.to_bytes())
-    write_png(picture, units_picture(chosen))
+        data_sets, picture = [load_captures(source) for source in data], out.parent / f"{out.stem}-units.png"
+        guard([out, picture], data_files(data, *data_sets), [segmenter])
+        for path in (out, picture):
+            require_free(path, overwrite)
+        trained = train_ordinal(data_sets, units=units, segmenter=segmenter)
+    chosen = trained.parameters["units"]
+    write_files({out: trained.to_bytes(), picture: png_bytes(units_picture(chosen))}, durable=True, overwrite=overwrite)
     print_json(
         {
             "encoder": str(trained.scheme),
@@ -117,14 +130,19 @@ def quality(
     encoder: EncoderName = "learned",
     minutes: Minutes = 30,
     device: Device = "cpu",
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a quality predictor for an encoder. Run it again to resume."""
     with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.quality.train import train_quality
 
+        captures = load_captures(*data)
+        guard([out], data_files(data, captures), [encoder])
         print_json(
-            train_quality(load_captures(*data), out, backbone=backbone, encoder=encoder, minutes=minutes, device=device)
+            train_quality(
+                captures, out, backbone=backbone, encoder=encoder, minutes=minutes, device=device, overwrite=overwrite
+            )
         )
 
 
@@ -139,14 +157,19 @@ def codec(
     bpp: Annotated[float, typer.Option(min=0.01, help="The rate that cpdic aims for.")] = 0.3,
     minutes: Minutes = 30,
     device: Device = "cpu",
+    overwrite: Overwrite = False,
 ) -> None:
     """Train one of the published learned codecs. Run it again to resume."""
     with long_run("train"):
         from iriskit.datasets import load_captures
         from iriskit.training.codec.train import train_codec
 
+        captures = load_captures(*data)
+        guard([out], data_files(data, captures))
         print_json(
-            train_codec(load_captures(*data), out, arch=arch, width=width, bpp=bpp, minutes=minutes, device=device)
+            train_codec(
+                captures, out, arch=arch, width=width, bpp=bpp, minutes=minutes, device=device, overwrite=overwrite
+            )
         )
 
 
@@ -157,16 +180,18 @@ def calibrate(
     segmenter: SegmenterName = "compact",
     device: Device = "cpu",
     workers: Workers = None,
+    overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Refit an encoder's false match rates for your camera. Name the result wherever an encoder is named."""
     from iriskit.datasets import load_captures
     from iriskit.evaluation import recognition
-    from iriskit.files import write_file
 
     data_sets = [load_captures(source) for source in data]
+    guard([out], data_files(data, *data_sets), (encoder, segmenter))
+    require_free(out, overwrite, b"{")
     result = recognition.calibrate(data_sets, encoder, segmenter=segmenter, device=device, workers=workers)
-    write_file(out, result.to_bytes())
+    write_file(out, result.to_bytes(), durable=True, overwrite=overwrite)
     model = result.scheme.impostors
     thresholds = {f"{rate:.0e}": round(model.threshold(rate), 4) for rate in (1e-3, 1e-4, 1e-6, 1e-9)}
     if as_json:

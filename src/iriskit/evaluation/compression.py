@@ -16,6 +16,7 @@ from iriskit.compression.weights import WeightsPath
 from iriskit.datasets import Capture
 from iriskit.encoding import load_encoder
 from iriskit.errors import CodecError, DataSetError, IrisError
+from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.geometry import reduce
 from iriskit.images import read_image
@@ -150,6 +151,8 @@ def evaluate_compression(
 
     pairs = {setting: {name: matched(setting, setting, name) for name in rows[0][0].templates} for setting in settings}
     against_intact = {setting: matched(setting, settings[0], "network") for setting in settings}
+    if intact := against_intact[settings[0]]:
+        warn_of_mislabelled(captures, captures, intact.matrix, load_encoder("gabor").scheme.impostors)
     return CompressionStudy(captures, outcomes, pairs, against_intact, unreadable)
 
 

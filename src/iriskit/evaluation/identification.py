@@ -11,6 +11,7 @@ from iriskit.datasets import Capture, numbered
 from iriskit.encoding import DEFAULT_ENCODER, EncoderName, load_encoder
 from iriskit.errors import DataSetError, IrisError
 from iriskit.evaluation import report
+from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.pairs import distance_matrix, require_pairs
 from iriskit.evaluation.recognition import encode_captures
 from iriskit.impostors import DEFAULT_FPIR, ImpostorModel, per_try
@@ -93,6 +94,7 @@ def identification_of(
     _, enrolled = np.unique(eyes, return_index=True)
     probes = np.setdiff1d(np.arange(len(eyes)), enrolled)
     matrix = distance_matrix([templates[i] for i in probes], [templates[i] for i in enrolled])
+    warn_of_mislabelled([captures[i] for i in probes], [captures[i] for i in enrolled], matrix, impostors)
     mated = matrix[np.arange(len(probes)), eyes[probes]]
     ranks = np.where(np.isfinite(mated), (matrix <= mated[:, None]).sum(axis=1), np.inf)
     strangers = np.where(people[probes, None] == people[enrolled], np.inf, matrix).min(axis=1)

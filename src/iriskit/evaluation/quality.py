@@ -13,6 +13,7 @@ from iriskit.datasets import Capture, numbered
 from iriskit.encoding import DEFAULT_ENCODER, EncoderName, load_encoder
 from iriskit.errors import DataSetError, ImageError, IrisError, MultipleEyesError, NoIrisError
 from iriskit.evaluation import report
+from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.evaluation.recognition import encode_captures
@@ -117,6 +118,7 @@ def evaluate_quality(
     ]
     if len({capture.subject for capture, _ in jobs}) < 2:
         raise DataSetError("this needs 2 subjects or more, with 3 captures of an eye each")
+    warn_of_mislabelled(captures, captures, distance_matrix(intact, intact), code.scheme.impostors)
     rng = np.random.default_rng(0)
     kinds = list(DEGRADATIONS)
     applied = [kinds[turn % len(kinds)] if turn < degraded * len(jobs) else None for turn in rng.permutation(len(jobs))]

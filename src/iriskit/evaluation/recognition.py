@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from iriskit.arrays import Array, Pixels
-from iriskit.datasets import Capture, numbered
+from iriskit.datasets import Capture
 from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder
 from iriskit.errors import DataSetError, IrisError, naming
+from iriskit.evaluation.labels import different_eyes, mislabelled, warn_of_mislabelled
 from iriskit.evaluation.metrics import Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs, require_size
 from iriskit.images import read_image
 from iriskit.impostors import DEFAULT_FMR
-from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, beyond_chance, fit_impostor_model
+from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, fit_impostor_model
 from iriskit.normalization import unwrap
 from iriskit.parallel import keeping_errors, map_batch
 from iriskit.pipeline import as_template, locate, stored_template
@@ -86,6 +87,7 @@ def evaluate_recognition(
         Pairs(captures, distance_matrix(templates, templates)),
         code.scheme.impostors.threshold(DEFAULT_FMR),
     )
+    warn_of_mislabelled(captures, captures, pairs.matrix, code.scheme.impostors)
     figures = {name: Estimate.of(values) for name, values in bootstrap_figures(pairs, threshold).items()}
     failures = [result for result in templates if isinstance(result, IrisError)]
     return Recognition(str(code.scheme), captures, failures, pairs, figures, threshold)
@@ -152,13 +154,12 @@ def calibrate(
     for captures in data_sets:
         templates = encode_captures(captures, code, **options)
         require_eyes([c for c, template in zip(captures, templates, strict=True) if isinstance(template, Template)])
-        matrix, eyes = distance_matrix(templates, templates), np.array(numbered(c.identity for c in captures))
-        different = np.triu((eyes[:, None] != eyes) & np.isfinite(matrix), 1)
-        samples.append(matrix[different])
+        matrix = distance_matrix(templates, templates)
+        samples.append(matrix[different_eyes(captures, captures, matrix)])
+        count, example = mislabelled(captures, captures, matrix, code.scheme.impostors)
         # A few mislabelled pairs do not reach the quantiles that are fitted; more would wreck the fit.
-        if len(twins := np.argwhere(different & (matrix < beyond_chance(samples[-1])))) >= 10:
-            first, second = (captures[i].path for i in twins[0])
-            raise DataSetError(f"{first} and {second} show one eye under two names; fix the labels")
+        if count >= 10:
+            raise DataSetError(f"{example}; fix the labels")
     return code.with_impostors(fit_impostor_model(samples))
 
 

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from iriskit.arrays import Array
 from iriskit.images import png_bytes
 
+PAGE_START = '<!doctype html><html lang="en"><meta charset="utf-8">'
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1b2430; max-width: 1040px; margin: 2em auto; padding: 0 1em }
 table { border-collapse: collapse }
@@ -22,9 +23,9 @@ figcaption { font-size: 13px; color: #556; overflow-wrap: anywhere }
 
 def page(title: str, parts: Iterable[str]) -> bytes:
     """Join the HTML that the other functions return into a page."""
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
+    head = f'<meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
     body = f"<h1>{escape(title)}</h1>\n" + "\n".join(parts)
-    return f'<!doctype html><html lang="en">{head}<style>{_STYLE}</style>{body}</html>'.encode(errors="replace")
+    return f"{PAGE_START}{head}<style>{_STYLE}</style>{body}</html>".encode(errors="replace")
 
 
 def heading(text: str) -> str:

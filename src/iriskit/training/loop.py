@@ -3,10 +3,9 @@
 import io
 import logging
 import math
-import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,13 +18,14 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from iriskit.arrays import Array
 from iriskit.errors import ModelError
-from iriskit.files import write_file
+from iriskit.files import holds_content, occupied, starts_with, write_file
 from iriskit.parallel import core_count
 
 log = logging.getLogger(__name__)
 
 Batch = dict[str, Tensor]
 _REPORT_SECONDS = 20
+_CHECKPOINT_NOTE = b"Checkpoints of an unfinished run. Repeat its command to resume.\n"
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,32 @@ def training_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+def check_outputs(out: Path, files: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before a run, the files that it could not write. No two runs give the same weights."""
+    folder = _checkpoints_of(out)
+    if starts_with(folder / "README", _CHECKPOINT_NOTE):
+        return  # the files may be this run's own, from before it was interrupted
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ModelError(f"{folder}: the run's checkpoints would go here, among other files; give another --out")
+    for path in files:
+        if holds_content(path) and not overwrite:
+            raise occupied(path)
+
+
 @contextmanager
 def checkpoint_folder(out: Path) -> Iterator[Path]:
     """Give a place beside `out` that outlives an interrupted run, and goes when the run succeeds."""
-    folder = out.absolute().with_name(f"{out.absolute().name}.checkpoints")
-    write_file(folder / "README", b"Checkpoints of an unfinished run. Repeat its command to resume.\n")
+    folder = _checkpoints_of(out)
+    write_file(folder / "README", _CHECKPOINT_NOTE)
     yield folder
-    shutil.rmtree(folder)
+    for path in (*folder.glob("*.pt"), folder / "README"):
+        path.unlink()
+    with suppress(OSError):  # it stays if someone put other files there
+        folder.rmdir()
+
+
+def _checkpoints_of(out: Path) -> Path:
+    return Path(f"{out.absolute()}.checkpoints")
 
 
 def fit(

@@ -18,7 +18,7 @@ from iriskit.images import read_image
 from iriskit.parallel import map_batch
 from iriskit.training.codec.cpdic import Cpdic
 from iriskit.training.codec.dsslic import Dsslic
-from iriskit.training.loop import Batch, Run, checkpoint_folder, export, fit, training_device
+from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
 
 _NARROW = {"dsslic": 8, "cpdic": 32}
 _CROP = 192  # MS-SSIM's five scales need over 160
@@ -33,10 +33,12 @@ def train_codec(
     bpp: float = 0.3,
     minutes: float = 30,
     device: str = "cpu",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train `dsslic`, or `cpdic` for one rate `bpp`, on frames at the study's size. Write the weights to `out`."""
     if arch not in LEARNED:
         raise ModelError(f"unknown codec {arch!r}; choose from {', '.join(LEARNED)}")
+    check_outputs(out, [out], overwrite)
     target, width = training_device(device), width or _NARROW[arch]
     frames = np.stack(map_batch(lambda capture: _frame(capture, arch == "dsslic"), captures, progress="Reading"))
     torch.manual_seed(0)
@@ -44,7 +46,7 @@ def train_codec(
     with checkpoint_folder(out) as checkpoints:
         run = Run(minutes, target, checkpoints / f"{arch}.pt", 1e-3 if arch == "dsslic" else 2e-3)
         budget = fit(model, _crops(frames, 16 if device == "cuda" else 2, target), model, run)
-        write_file(out, packed_weights(arch, model))
+        write_file(out, packed_weights(arch, model), durable=True, overwrite=overwrite)
     return {"arch": arch, "width": width, "images": len(frames), **budget}
 
 

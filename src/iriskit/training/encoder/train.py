@@ -19,7 +19,7 @@ from iriskit.training.encoder.batches import batches
 from iriskit.training.encoder.loss import code_loss
 from iriskit.training.encoder.network import CodeNetwork
 from iriskit.training.encoder.strips import training_strips
-from iriskit.training.loop import Run, checkpoint_folder, export, fit, training_device
+from iriskit.training.loop import Run, check_outputs, checkpoint_folder, export, fit, training_device
 
 
 def train_encoder(
@@ -30,8 +30,10 @@ def train_encoder(
     minutes: float = 30,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
+    overwrite: bool = False,
 ) -> Encoder:
     """Train a learned code, from scratch or from the encoder `start`, calibrate it and write it to `out`."""
+    check_outputs(out, [out], overwrite)
     target = training_device(device)
     training, held_out = split_for_calibration(data_sets)
     torch.manual_seed(0)
@@ -57,7 +59,7 @@ def train_encoder(
             **budget,
         }
         encoder = calibrated_encoder("learned", parameters, held_out, segmenter, notes, saved_state(network))
-        write_file(out, encoder.to_bytes())
+        write_file(out, encoder.to_bytes(), durable=True, overwrite=overwrite)
     return encoder
 
 

@@ -18,7 +18,7 @@ from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.quality.predictor import CUES, FRAME
 from iriskit.training.encoder.network import CodeNetwork
 from iriskit.training.encoder.train import restore
-from iriskit.training.loop import Batch, Run, checkpoint_folder, export, fit, training_device
+from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
 from iriskit.training.quality.examples import INTACT, labelled_examples
 from iriskit.training.quality.networks import UNIT, CompactPredictor, PaperPredictor
 
@@ -34,10 +34,12 @@ def train_quality(
     encoder: str = DEFAULT_ENCODER,
     minutes: float = 30,
     device: str = "cpu",
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train a predictor of distance in `encoder`'s feature space, write it to `out`, and return a record."""
     if backbone not in ("compact", "mobilenet"):
         raise ModelError(f"unknown backbone {backbone!r}; use compact or mobilenet")
+    check_outputs(out, [out], overwrite)
     target, paper = training_device(device), backbone == "mobilenet"
     examples = labelled_examples(captures, encoder, versions=3 if paper else 6, frames=paper)
     torch.manual_seed(0)
@@ -50,7 +52,12 @@ def train_quality(
     with checkpoint_folder(out) as checkpoints:
         run = Run(minutes, target, checkpoints / "quality.pt", 1e-3)
         budget = fit(learner, _batches(examples, size, target), learner, run)
-        write_file(out, export(learner.network, *([(1, *FRAME)] if paper else [(2, *STRIP_SHAPE), (CUES,)])))
+        write_file(
+            out,
+            export(learner.network, *([(1, *FRAME)] if paper else [(2, *STRIP_SHAPE), (CUES,)])),
+            durable=True,
+            overwrite=overwrite,
+        )
     return {
         "backbone": backbone,
         "labels": len(examples["cause"]),

@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from iriskit.datasets import Capture
 from iriskit.errors import DataSetError, IrisError, ModelError
-from iriskit.files import write_file
+from iriskit.files import write_files
 from iriskit.segmentation.compact import IRIS_CROP, LABELLER_FILE, LOCATOR_FILE, CompactSegmenter
 from iriskit.synthesis import LabelledEye
 from iriskit.training.loop import (
     Batch,
     Run,
     background_batches,
+    check_outputs,
     checkpoint_folder,
     export,
     fit,
@@ -46,6 +47,7 @@ def train_segmenter(
     teacher: Path | None = None,
     width: int = 1,
     frame: tuple[int, int] = (256, 320),
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train a segmenter and return a record of the run.
 
@@ -57,6 +59,8 @@ def train_segmenter(
         raise ModelError(f"unknown architecture {arch!r}; choose from compact, {', '.join(PUBLISHED)}")
     if out.exists() and out.is_dir() != (arch == "compact"):
         raise ModelError(f"{out}: the output must be a folder for compact, and a file for the other networks")
+    files = segmenter_files(out, arch)
+    check_outputs(out, files, overwrite)
     target = training_device(device)
     groups = _labelled_groups(data_sets, teacher)
     torch.manual_seed(0)
@@ -83,17 +87,21 @@ def train_segmenter(
             locator = train(compact.locator(), examples.for_locator, losses.locator_loss, run)
             run = Run(minutes - run.minutes, target, checkpoints / "labeller.pt")
             labeller = train(compact.labeller(width), examples.for_labeller, losses.labeller_loss, run)
-            write_file(out / LOCATOR_FILE, export(locator, (1, 128, 160), any_size=True))
-            write_file(
-                out / LABELLER_FILE,
+            networks = [
+                export(locator, (1, 128, 160), any_size=True),
                 export(nn.Sequential(labeller, nn.Sigmoid()), (1, *IRIS_CROP), any_size=True),
-            )
+            ]
         else:
             make = partial(Examples(groups, 16 if device == "cuda" else 4).for_whole_frames, shape=frame)
             run = Run(minutes, target, checkpoints / f"{arch}.pt", learning_rate=1.5e-3)
             network = train(PUBLISHED[arch](), make, losses.published_loss, run)
-            write_file(out, export(nn.Sequential(network, nn.Sigmoid()), (3, *frame)))
+            networks = [export(nn.Sequential(network, nn.Sigmoid()), (3, *frame))]
+        write_files(dict(zip(files, networks, strict=True)), durable=True, overwrite=overwrite)
     return record
+
+
+def segmenter_files(out: Path, arch: str) -> list[Path]:
+    return [out / LOCATOR_FILE, out / LABELLER_FILE] if arch == "compact" else [out]
 
 
 def _labelled_groups(data_sets: Sequence[Sequence[Capture]], teacher: Path | None) -> list[list[LabelledEye]]:
