@@ -1,5 +1,6 @@
 """Enrolment and search, on SQLite and PostgreSQL alike."""
 
+import itertools
 import json
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 import pytest
-from made_up import code, crowd
+from made_up import code, crowd, recalibrated
 
 import iriskit
 from iriskit import Gallery, Subject
@@ -66,6 +67,47 @@ def test_each_refusal_has_its_override(gallery, eye):
             gallery.enroll(*arguments)
         assert gallery.subjects() == before
         assert gallery.enroll(*arguments, **{override: True}).added
+
+
+def test_a_record_s_own_eye_is_used_in_enrolment_only(tmp_path, eye):
+    left, right = iriskit.write_record(eye(1).image, "left"), tmp_path / "record.iso"
+    right.write_bytes(iriskit.write_record(eye(2).image, "right"))
+    with Gallery(tmp_path / "g") as gallery:
+        with pytest.raises(iriskit.WrongEyeError, match=r"record\.iso: .* record says right"):
+            gallery.enroll("A", right, "left")
+        assert gallery.enroll("A", left).eye == "left"
+        resumed, added, contrary = gallery.enroll_all([("A", left), ("A", right), ("A", left, "right")])
+        assert (resumed, added.eye) == (iriskit.Enrollment("A", "left", False, None), "right")
+        assert isinstance(contrary, iriskit.WrongEyeError)
+        assert gallery.subjects() == [Subject("A", 1, 1, 0)]
+        assert gallery.verify("A", iriskit.write_record(eye(1, 1).image, "right"))
+        assert gallery.enroll("B", right, "left", allow_mismatch=True, allow_duplicate=True).eye == "left"
+
+
+def test_a_record_that_was_stored_unlabelled_is_not_added_again(tmp_path, eye):
+    with Gallery(tmp_path / "g") as gallery:
+        record = iriskit.write_record(eye(1).image, "left")
+        gallery.enroll("A", iriskit.read_image(record))
+        assert not gallery.enroll_all([("A", record)])[0].added
+
+
+def test_no_labels_or_order_give_a_subject_three_eyes(tmp_path):
+    with Gallery(tmp_path / "g") as gallery:
+        for number, sides in enumerate(itertools.product(("left", "right", None), repeat=3)):
+            listed = [(str(number), code(3 * number + place), side) for place, side in enumerate(sides)]
+            refused = [isinstance(result, iriskit.WrongEyeError) for result in gallery.enroll_all(listed)]
+            assert any(refused), sides
+            assert not refused[1] or sides[1] in (None, sides[0]), sides
+
+
+def test_an_unlabelled_eye_takes_only_the_side_that_is_free(tmp_path):
+    with Gallery(tmp_path / "g") as gallery:
+        gallery.import_templates([("A", code(1)), ("A", code(1, 1)), ("A", code(2), "left")])
+        with pytest.raises(iriskit.WrongEyeError, match="not match the left"):
+            gallery.enroll("A", code(1, 2), "left")
+        assert gallery.enroll("A", code(1, 2), "right").added
+        gallery.import_templates([("B", code(3)), ("B", code(3, 1))])
+        assert gallery.enroll("B", code(4), "left").added
 
 
 def test_bulk_enrolment_lists_refusals_and_resumes(gallery, eye):
@@ -191,6 +233,62 @@ def test_a_new_calibration_needs_no_images(location, eye):
     for options in ({"keep_images": True}, {"encoder": "learned"}):
         with pytest.raises(iriskit.GalleryError):
             Gallery(location, **options)
+
+
+def test_a_bare_upgrade_never_drops_a_calibration(tmp_path):
+    for kind in ("learned", "gabor"):
+        scheme = recalibrated(code(1, encoder=kind), -0.02).scheme
+        Gallery(tmp_path / kind, encoder=iriskit.load_encoder(kind).with_impostors(scheme.impostors)).close()
+        with Gallery(tmp_path / kind) as gallery:
+            if kind == "learned":
+                assert gallery.upgrade() == []
+            else:
+                with pytest.raises(iriskit.UpgradeError, match="calibration of its own"):
+                    gallery.upgrade()
+            assert gallery.encoder.scheme == scheme
+            gallery.upgrade("learned")
+            assert gallery.encoder.scheme == code(1).scheme
+
+
+@pytest.mark.parametrize("kind", ["learned", "gabor"])
+def test_an_import_keeps_the_strictest_calibration(tmp_path, kind):
+    plain, strict, stricter = (recalibrated(code(n, encoder=kind), -0.01 * n) for n in range(3))
+    (tmp_path / "b.irt").write_bytes(strict.to_bytes())
+    with Gallery(tmp_path / "g") as gallery:
+        gallery.import_templates([("a", plain), ("b", tmp_path / "b.irt"), ("c", plain)])
+        assert gallery.encoder.scheme == strict.scheme
+        for name in list(gallery):
+            gallery.remove(name)
+        gallery.import_templates([("a", plain)])
+        with pytest.warns(iriskit.IrisWarning, match="stricter calibration"):
+            gallery.import_templates([("d", stricter)])
+        assert gallery.encoder.scheme == strict.scheme
+
+
+def test_the_stricter_of_a_probe_s_and_the_gallery_s_calibration_decides(gallery):
+    gallery.enroll("alice", code(1))
+    probe = code(1, 1, 0.3)
+    assert gallery.verify("alice", recalibrated(probe, 0.1)) == gallery.verify("alice", probe)
+    assert gallery.identify(recalibrated(probe, 0.1)) == gallery.identify(probe) != []
+    strict = recalibrated(probe, -0.3)
+    assert not gallery.verify("alice", strict)
+    assert gallery.identify(strict) == gallery.identify((strict, code(2))) == []
+
+
+@pytest.mark.parametrize("people", [0, 1])
+def test_a_gallery_without_images_stays_so_through_an_export(gallery, tmp_path, eye, people):
+    with Gallery(tmp_path / "first", keep_images=False) as first:
+        first.import_templates(crowd(people))
+        first.export(export := tmp_path / "all.jsonl")
+    gallery.import_templates(export)
+    gallery.enroll("alice", eye(1).image)
+    with pytest.raises(iriskit.IrisError, match="overwrite"):
+        gallery.export(export)
+    gallery.export(export, overwrite=True)
+    assert (gallery.keeps_images, "record" in json.loads(export.read_bytes().splitlines()[-1])) == (False, False)
+    with Gallery(tmp_path / "asked", keep_images=True) as asked:
+        asked.import_templates(export)
+        assert asked.keeps_images
 
 
 def test_an_export_carries_everything(location, tmp_path, eye):

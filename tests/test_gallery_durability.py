@@ -7,12 +7,16 @@ import random
 import resource
 import signal
 import time
+from contextlib import closing
 
 import pytest
 from made_up import code
 
 import iriskit
 from iriskit import Gallery
+from iriskit.gallery import database
+from iriskit.gallery.location import locate_database
+from iriskit.parallel import keeping_errors
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["iriskit.gallery.gallery", "iriskit.matching.kernel", "pytest"])
@@ -97,6 +101,61 @@ def test_a_full_disk_is_an_error_that_loses_nothing(tmp_path):
         assert sorted(map(int, gallery)) == list(range(refused))
         assert gallery.load() == refused
         assert gallery.enroll("next", code(refused)).added
+
+
+def opened(location):
+    return closing(database.Database(locate_database(location, create=True)))
+
+
+def test_a_commit_waits_for_the_disk(location):
+    """A killed process leaves the system's cache intact, so only the settings show what a power cut would do."""
+    if "://" in location:
+        location += "%20-csynchronous_commit%3Doff"
+        expected = {"SHOW synchronous_commit": "on"}
+    else:
+        expected = {"PRAGMA synchronous": 3, "PRAGMA fullfsync": 1, "PRAGMA journal_mode": "delete"}
+    with opened(location) as store, store.transaction(writes=True) as connection:
+        assert {query: connection.exec_driver_sql(query).scalar() for query in expected} == expected
+
+
+def test_a_held_lock_ends_in_an_error(location, monkeypatch):
+    monkeypatch.setattr(database, "WAIT_SECONDS", 0.05)
+    with Gallery(location) as gallery, opened(location) as other:
+        with other.transaction(writes=True):
+            with pytest.raises(iriskit.GalleryError, match="locked"):
+                gallery.enroll("alice", code(1))
+            with pytest.raises(iriskit.GalleryError, match="locked"), other.transaction(writes=True):
+                pass
+        assert gallery.enroll("alice", code(1)).added
+
+
+def in_a_fork(work):
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+    (child := multiprocessing.get_context("fork").Process(target=lambda: theirs.send(work()), daemon=True)).start()
+    theirs.close()
+    assert ours.poll(60)
+    child.join()
+    return ours.recv()
+
+
+def test_a_forked_child_has_its_own_connection(location):
+    def mark():
+        with store.transaction(writes=True) as connection:
+            connection.exec_driver_sql("CREATE TEMPORARY TABLE IF NOT EXISTS marks (mark INTEGER)")
+            connection.exec_driver_sql("INSERT INTO marks VALUES (1)")
+            return connection.exec_driver_sql("SELECT count(*) FROM marks").scalar()
+
+    with opened(location) as store:
+        assert [mark(), in_a_fork(mark), in_a_fork(store.close), mark()] == [1, 1, None, 2]
+    with Gallery(location) as gallery:
+        with gallery._index._lock:  # as if another thread were searching
+            assert in_a_fork(lambda: gallery.enroll("child", code(1)).added)
+        assert gallery.verify("child", code(1, 1))
+
+
+def test_a_fork_in_the_middle_of_a_file_s_transaction_is_refused(tmp_path):
+    with Gallery(tmp_path / "g") as gallery, opened(tmp_path / "g") as other, other.transaction(writes=True):
+        assert "forked" in str(in_a_fork(lambda: keeping_errors(len)(gallery)))
 
 
 def race(location, writer, barrier):

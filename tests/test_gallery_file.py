@@ -90,6 +90,7 @@ def test_version_1_galleries_and_exports_open(tmp_path, eye):
     with Gallery(tmp_path / "old.db", create=False) as old, Gallery(tmp_path / "new.db") as new:
         new.import_templates(GOLDEN / "gallery-v1.jsonl")
         for gallery in (old, new):
+            assert gallery.keeps_images
             assert gallery.encoder.scheme.identity != iriskit.load_encoder("gabor").scheme.identity
             assert gallery.subjects() == [iriskit.Subject("Zoë", 1, 0, 0), iriskit.Subject("bob", 0, 0, 1)]
             assert gallery.identify(eye(1, 1).image)[0].subject == "Zoë"

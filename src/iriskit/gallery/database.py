@@ -1,6 +1,5 @@
 """Connections and transactions: all that differs between SQLite and PostgreSQL."""
 
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -8,60 +7,57 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy
-from sqlalchemy import URL, Connection, Engine
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from iriskit.errors import GalleryError
+from iriskit.gallery.forks import watch_forks
+from iriskit.gallery.location import Location
 
-_WAIT_SECONDS = 120  # for another process's write
+WAIT_SECONDS = 120  # for another's write
 _CONNECT_SECONDS = 10
+_LOCK_NOT_AVAILABLE = "55P03"  # PostgreSQL's SQLSTATE
+# On macOS only fullfsync makes the drive empty its cache.
 _SQLITE_SETTINGS = """
 PRAGMA page_size = 16384;
 PRAGMA secure_delete = ON;
 PRAGMA synchronous = EXTRA;
+PRAGMA fullfsync = ON;
 PRAGMA temp_store = MEMORY;
 """
-# A reader sees one moment of the gallery, and writers take turns.
+# A reader sees one moment of the gallery. Writers take turns, and wait for the disk whatever the server's default.
 _BEGIN = {
     "sqlite": ("BEGIN", "BEGIN IMMEDIATE"),
-    "postgresql": ("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ", "SELECT pg_advisory_xact_lock(1769105779)"),
+    "postgresql": (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SET LOCAL lock_timeout = '{wait}s'",
+        "SET LOCAL lock_timeout = '{wait}s'; "
+        "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'; "
+        "SELECT pg_advisory_xact_lock(1769105779)",
+    ),
 }
-
-
-def locate_database(location: str | os.PathLike[str], create: bool) -> URL:
-    """Return the URL of a PostgreSQL database, or of a file, which `create` makes for its owner alone."""
-    if isinstance(location, str) and "://" in location:
-        try:
-            url = sqlalchemy.make_url(location)
-        except (ArgumentError, ValueError):
-            url = None
-        if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
-            raise GalleryError("a gallery is a file's path, or a URL such as postgresql://user:password@host/database")
-        return url.set(drivername="postgresql+psycopg")
-    try:
-        path = Path(location).resolve()
-        if create and not path.exists():
-            path.touch(0o600)
-        if not path.is_file():
-            raise GalleryError(f"{location}: no gallery is there; 'enroll' makes one")
-        if create and not path.stat().st_size:
-            path.chmod(0o600)
-    except (OSError, ValueError) as cause:
-        raise GalleryError(f"{location}: cannot be opened: {getattr(cause, 'strerror', cause)}") from cause
-    return URL.create("sqlite", database=str(path))
+# In a forked child: the parent's connections, kept so that nothing closes them, and the files that it was using.
+_parent_pools: list[sqlalchemy.Pool] = []
+_files_locked_at_fork: set[str] = set()
 
 
 class Database:
-    def __init__(self, url: URL, pooled: bool = True) -> None:
-        self.url, self._turn = url, threading.Lock()
-        self._engine = _engine(url, pooled)
-        # A password may also stand among a URL's parameters.
-        public = url.set(drivername="postgresql", query={})
-        self.name = str(url.database) if url.drivername == "sqlite" else public.render_as_string(hide_password=True)
+    def __init__(self, location: Location, pooled: bool = True) -> None:
+        self.name, self._location = location.name, location
+        self._engine, self._turn = _engine(location, pooled), threading.Lock()
+        self._in_use: set[Connection] = set()
+        watch_forks(self)
 
-    def __reduce__(self) -> tuple[type["Database"], tuple[URL, bool]]:
+    def __reduce__(self) -> tuple[type["Database"], tuple[Location, bool]]:
         """A cluster's worker connects for itself, and keeps no connection."""
-        return Database, (self.url, False)
+        return Database, (self._location, False)
+
+    def after_fork(self) -> None:
+        # SQLite tracks a file's locks for the whole process, so the child would trust locks that it does not hold.
+        if self._in_use and self._engine.name == "sqlite":
+            _files_locked_at_fork.add(self.name)
+        _parent_pools.append(self._engine.pool)
+        self._engine.dispose(close=False)
+        self._turn = threading.Lock()
 
     def close(self) -> None:
         self._engine.dispose()
@@ -72,41 +68,69 @@ class Database:
     @contextmanager
     def transaction(self, writes: bool) -> Iterator[Connection]:
         """When the block ends, all of what it wrote is on disk, or none."""
+        if self.name in _files_locked_at_fork:
+            raise GalleryError(f"{self.name}: this process was forked while the gallery was in use; spawn it instead")
         try:
-            # Our own threads queue here, which is quicker than polling SQLite's lock.
-            with self._turn if writes else nullcontext(), self._engine.begin() as connection:
-                connection.exec_driver_sql(_BEGIN[self._engine.name][writes])
+            with self._taking_turn() if writes else nullcontext(), self._connection() as connection, connection.begin():
+                connection.exec_driver_sql(_BEGIN[self._engine.name][writes].format(wait=WAIT_SECONDS))
                 yield connection
         except DBAPIError as cause:
-            match getattr(cause.orig, "sqlite_errorcode", 0) & 0xFF:
-                case sqlite3.SQLITE_NOTADB:
-                    raise GalleryError(f"{self.name}: the file is not a gallery") from None
-                case sqlite3.SQLITE_CORRUPT:
-                    raise self.damaged() from None
-            raise GalleryError(f"{self.name}: {str(cause.orig).splitlines()[0]}") from None
+            raise self._error_for(cause.orig) from None
+
+    @contextmanager
+    def _taking_turn(self) -> Iterator[None]:
+        """Our own threads queue here, which is quicker than polling SQLite's lock."""
+        turn = self._turn
+        if not turn.acquire(timeout=WAIT_SECONDS):
+            raise self._busy()
+        try:
+            yield
+        finally:
+            turn.release()
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        with self._engine.connect() as connection:
+            self._in_use.add(connection)
+            try:
+                yield connection
+            finally:
+                self._in_use.remove(connection)
+
+    def _busy(self) -> GalleryError:
+        return GalleryError(f"{self.name}: another user kept the gallery locked for {WAIT_SECONDS} seconds; try again")
+
+    def _error_for(self, cause: BaseException | None) -> GalleryError:
+        code = getattr(cause, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            return GalleryError(f"{self.name}: the file is not a gallery")
+        if code == sqlite3.SQLITE_CORRUPT:
+            return self.damaged()
+        if code == sqlite3.SQLITE_BUSY or getattr(cause, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+            return self._busy()
+        return GalleryError(f"{self.name}: {str(cause).splitlines()[0]}")
 
 
-def _engine(url: URL, pooled: bool) -> Engine:
+def _engine(location: Location, pooled: bool) -> Engine:
     # Parameters are names, codes and images, so they stay out of logs and errors.
     options = {"hide_parameters": True, **({"max_overflow": -1} if pooled else {"poolclass": sqlalchemy.NullPool})}
-    if url.drivername == "sqlite":
-        return sqlalchemy.create_engine(url, creator=lambda: _open_file(Path(str(url.database))), **options)
-    try:
-        return sqlalchemy.create_engine(
-            url.update_query_dict({"connect_timeout": str(_CONNECT_SECONDS), **url.query}),
-            isolation_level="READ COMMITTED",
-            pool_pre_ping=True,
-            **options,
-        )
-    except ImportError as cause:
-        raise GalleryError("PostgreSQL needs psycopg; install iriskit with its [postgres] extra") from cause
+    if location.settings is None:
+        url = sqlalchemy.URL.create("sqlite", database=location.name)
+        return sqlalchemy.create_engine(url, creator=lambda: _open_file(Path(location.name)), **options)
+    return sqlalchemy.create_engine(
+        "postgresql+psycopg://",
+        connect_args={"connect_timeout": _CONNECT_SECONDS, **location.settings},
+        isolation_level="READ COMMITTED",
+        pool_pre_ping=True,
+        **options,
+    )
 
 
 def _open_file(path: Path) -> sqlite3.Connection:
     # mode=rw never creates a file. The default rollback journal is deleted at each commit; a write-ahead log
     # would keep a removed person's pages until the next checkpoint.
     connection = sqlite3.connect(
-        f"{path.as_uri()}?mode=rw", _WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        f"{path.as_uri()}?mode=rw", WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
     try:
         connection.executescript(_SQLITE_SETTINGS)

@@ -6,22 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from iriskit.encoding import Encoder
-from iriskit.errors import (
-    ClusterError,
-    DuplicateEyeError,
-    GalleryError,
-    IrisError,
-    PoorCaptureError,
-    WrongEyeError,
-    naming,
-)
+from iriskit.errors import ClusterError, DuplicateEyeError, GalleryError, IrisError, PoorCaptureError, naming
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import check_eye, check_name, name_key
+from iriskit.gallery.sides import read_with_eye, require_own_eye
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
-from iriskit.images import read_image
-from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR, per_try
-from iriskit.matching.scores import distances
+from iriskit.impostors import DEFAULT_FPIR, per_try
 from iriskit.parallel import keeping_errors, map_batch
 from iriskit.pipeline import Eye, as_template, locate, stored_template
 from iriskit.pools import stream
@@ -57,29 +48,38 @@ class Checks:
 
 
 @dataclass(frozen=True)
+class GivenEye:
+    """A capture's label on its way through a pool, which takes bare text for a path."""
+
+    eye: str | None
+
+
+@dataclass(frozen=True)
 class Prepared:
     """A capture, ready to store. A template comes with no `record` and no `quality`."""
 
     template: Template
     source: int
+    eye: str | None  # as given, or else as its ISO record states
     record: bytes | None = field(default=None, repr=False)
     quality: float | None = None
 
 
-Preparing = Callable[[tuple[Eye, str | None]], Prepared]
+Preparing = Callable[[tuple[Eye, GivenEye]], Prepared]
 
 
 def prepare(
-    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[Eye, str | None]
+    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[Eye, GivenEye]
 ) -> Prepared:
     """Encode and judge a (capture, eye). This is the slow part, and needs no gallery."""
-    capture, eye = given
+    capture, eye = given[0], given[1].eye
+    with naming(source_name(capture, "capture")):
+        check_eye(eye)
     if template := stored_template(capture):
         with naming(source_name(capture, "template")):
-            return Prepared(as_template(template, encoder), source_of(template.packed))
-    pixels = read_image(capture)  # type: ignore[arg-type]
+            return Prepared(as_template(template, encoder), source_of(template.packed), eye)
+    pixels, eye = read_with_eye(capture, eye, checks.own_eye)  # type: ignore[arg-type]
     with naming(source_name(capture)):
-        check_eye(eye)
         encoder.require_images()
         found = locate(pixels, segmenter)
         template, quality = encode_and_assess(pixels, encoder, segmenter=found)
@@ -87,21 +87,21 @@ def prepare(
             advice = "; ".join(quality.advice)
             raise PoorCaptureError(f"the capture's quality is {int(quality.score)}, under {LEAST_SCORE}: {advice}")
         record = write_record(pixels, eye, max_bytes=RECORD_BYTES, segmenter=found) if keep_image else None
-    return Prepared(template, source_of(pixels.data), record, quality.score)
+    return Prepared(template, source_of(pixels.data), eye, record, quality.score)
 
 
-def admit(index: Index, subject: str, eye: str | None, new: Prepared, checks: Checks) -> Enrollment:
+def admit(index: Index, subject: str, given_eye: str | None, new: Prepared, checks: Checks) -> Enrollment:
     """Check and store under the write lock, so that racing processes see each other's captures."""
     check_name(subject)
-    check_eye(eye)
     if checks.duplicates:
         index.snapshot()  # loads now, so that other writers do not wait for that
     with Writer.open(index.database) as writer:
         encoder = index.encoder(writer)
         template, own_id = as_template(new.template, encoder), writer.subject_id(subject)
         held = writer.captures([own_id]) if own_id else []
-        if any(capture.source == new.source and capture.eye == eye for capture in held):
-            return Enrollment(subject, eye, False, new.quality)
+        for capture in held:
+            if capture.source == new.source and capture.eye in (new.eye, given_eye):
+                return Enrollment(subject, capture.eye, False, new.quality)
         if checks.duplicates:
             snapshot = index.snapshot()
             close = snapshot.search(template, per_try(DEFAULT_FPIR, snapshot.size))
@@ -110,23 +110,23 @@ def admit(index: Index, subject: str, eye: str | None, new: Prepared, checks: Ch
                     f"this eye is already enrolled as {others[min(others, key=close.__getitem__)]!r}"
                 )
         if checks.own_eye:
-            own = zip((capture.eye for capture in held), writer.templates(held, encoder.scheme), strict=True)
-            _require_own_eye(subject, eye, template, list(own))
-        writer.add([Entry(subject, eye, template, new.source, new.record)], encoder.scheme)
-    return Enrollment(subject, eye, True, new.quality)
+            sides = [capture.eye for capture in held]
+            require_own_eye(subject, new.eye, template, sides, list(writer.templates(held, encoder.scheme)))
+        writer.add([Entry(subject, new.eye, template, new.source, new.record)], encoder.scheme)
+    return Enrollment(subject, new.eye, True, new.quality)
 
 
 def admit_all(
     index: Index, listed: Sequence[Any], preparing: Preparing, checks: Checks
 ) -> list[Enrollment | IrisError]:
     """Admit each (subject, capture, eye) in its own transaction, so that an interrupted run keeps what it did."""
-    done = _already_enrolled(index, listed)
-    to_do = [(capture, eye) for (_, capture, eye), skipped in zip(listed, done, strict=True) if not skipped]
+    done = _already_enrolled(index, listed, checks)
+    to_do = [(capture, GivenEye(eye)) for (_, capture, eye), skipped in zip(listed, done, strict=True) if not skipped]
     prepared = stream(index.pool, preparing, to_do, "Enrolling")
     results: list[Enrollment | IrisError] = []
     for (subject, capture, eye), skipped in zip(listed, done, strict=True):
         if skipped:
-            results.append(Enrollment(subject, eye, False, None))
+            results.append(skipped)
         elif isinstance(new := next(prepared), IrisError):
             results.append(new)
         else:
@@ -144,31 +144,19 @@ def source_of(content: bytes | memoryview) -> int:
     return int.from_bytes(hashlib.sha256(content).digest()[:8]) >> 1
 
 
-def _already_enrolled(index: Index, listed: Sequence[Any]) -> list[bool]:
+def _already_enrolled(index: Index, listed: Sequence[Any], checks: Checks) -> list[Enrollment | None]:
     """Reading an image takes a twentieth of the time of preparing it, so a resumed run soon catches up."""
     with Store.open(index.database) as store:
         ids = store.subject_ids(subject for subject, _, _ in listed if isinstance(subject, str))
         held = {(capture.subject, capture.eye, capture.source) for capture in store.captures(ids.values())}
 
-    def known(labelled: Any) -> bool:
-        subject, capture, eye = labelled
-        owner = isinstance(subject, str) and not stored_template(capture) and ids.get(name_key(subject))
-        return bool(owner) and (owner, eye, source_of(read_image(capture).data)) in held
+    def known(labelled: Any) -> Enrollment | None:
+        subject, capture, given_eye = labelled
+        if not isinstance(subject, str) or not (owner := ids.get(name_key(subject))) or stored_template(capture):
+            return None
+        pixels, eye = read_with_eye(capture, given_eye, checks.own_eye)
+        return Enrollment(subject, eye, False, None) if (owner, eye, source_of(pixels.data)) in held else None
 
-    return [answer is True for answer in map_batch(keeping_errors(known), listed)] if held else [False] * len(listed)
-
-
-def _require_own_eye(
-    subject: str, eye: str | None, template: Template, held: Sequence[tuple[str | None, Template]]
-) -> None:
-    """Refuse a capture that contradicts the (eye, template) pairs that its subject has."""
-    close = distances(template, [own for _, own in held])[0] <= template.scheme.impostors.threshold(DEFAULT_FMR)
-    matched = {side for (side, _), match in zip(held, close, strict=True) if match}
-    if eye is None and held and not matched:
-        raise WrongEyeError(f"the capture matches no eye of {subject!r}; if it is their other eye, say which that is")
-    if eye is None or eye in matched:
-        return
-    if other := matched - {None}:
-        raise WrongEyeError(f"the capture is given as the {eye} eye of {subject!r}, but matches their {other.pop()}")
-    if not matched and any(side == eye for side, _ in held):
-        raise WrongEyeError(f"the capture does not match the {eye} eye of {subject!r}")
+    if not held:
+        return [None] * len(listed)
+    return [None if isinstance(answer, IrisError) else answer for answer in map_batch(keeping_errors(known), listed)]

@@ -3,22 +3,25 @@
 import base64
 import json
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from iriskit import open_iris
 from iriskit.datasets import eye_named, load_captures
 from iriskit.encoding import Encoder, encoder_of
-from iriskit.errors import GalleryError, TemplateError, naming
+from iriskit.errors import GalleryError, IrisWarning, TemplateError, naming
 from iriskit.files import write_file
+from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.enrollment import Labelled, source_of
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK, check_eye, check_name
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
+from iriskit.impostors import DEFAULT_FMR, ImpostorModel, strictest
 from iriskit.parallel import batches, tracked
 from iriskit.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
 from iriskit.template import Scheme, Template
@@ -27,34 +30,67 @@ SUFFIX, VERSION = ".jsonl", 1
 _MAX_LINE = 2**28  # the first holds an encoder
 
 
-def export(index: Index, path: Path) -> None:
+@dataclass(frozen=True)
+class _Origin:
+    """What an export says of the gallery that it came from. Other sources say nothing."""
+
+    encoder: Encoder | None = None
+    keep_images: bool = True
+
+
+def export(index: Index, path: Path, overwrite: bool) -> None:
     if path.suffix.lower() != SUFFIX or str(path.resolve()) == index.database.name:
         raise GalleryError(f"{path}: name the export NAME{SUFFIX}, other than the gallery itself")
     with Store.open(index.database) as store:
-        write_file(path, tracked(_export_lines(store, index.encoder(store)), "Exporting"), private=True, durable=True)
+        lines = tracked(_export_lines(store, index.encoder(store)), "Exporting")
+        write_file(path, lines, private=True, durable=True, overwrite=overwrite)
 
 
-def import_into(index: Index, source: str | os.PathLike[str] | Iterable[Labelled], may_adopt: bool) -> int:
+def import_into(
+    index: Index, source: str | os.PathLike[str] | Iterable[Labelled], *, encoder_named: bool, images_named: bool
+) -> int:
+    """An empty gallery takes on the source's encoder and its keeping no images, unless its user named their own."""
     if isinstance(source, str | os.PathLike):
-        carried, entries = _read_source(Path(source))
+        origin, entries = _read_source(Path(source))
     else:
-        carried, entries = None, (_entry_of(*labelled) for labelled in source)
-    if (first := next(entries, None)) is None:
+        origin, entries = _Origin(), (_entry_of(*labelled) for labelled in source)
+    first = list(islice(entries, 1))
+    if not (first or origin.encoder):
         return 0
+    theirs = origin.encoder.scheme if origin.encoder else first[0].template.scheme
     with Writer.open(index.database) as writer:
-        encoder, theirs = index.encoder(writer), first.template.scheme
-        differs = carried.scheme != encoder.scheme if carried else theirs.identity != encoder.scheme.identity
-        if differs and may_adopt and not writer.subject_count():
-            writer.replace_encoder(encoder := carried or encoder_of(theirs))
+        own, empty = index.encoder(writer), not writer.subject_count()
+        adopting, encoder = empty and not encoder_named, own
+        if empty and not images_named and not origin.keep_images:
+            writer.stop_keeping_images()
+        if adopting and theirs.identity != own.scheme.identity:
+            encoder = origin.encoder or encoder_of(theirs)
             writer.replace_codes({}, encoder.scheme)
-        entries = _suited(chain([first], entries), encoder.scheme, writer.settings.keep_images)
-        return writer.add(tracked(entries, "Importing"), encoder.scheme)
+        calibrations = {theirs.impostors}
+        suited = _suited(chain(first, entries), encoder.scheme, calibrations)
+        added = writer.add(tracked(suited, "Importing"), encoder.scheme)
+        if adopting:
+            if encoder is own and has_custom_calibration(own.scheme):
+                calibrations.add(own.scheme.impostors)
+            encoder = encoder.with_impostors(strictest(calibrations))
+        if encoder.scheme != own.scheme:
+            writer.replace_encoder(encoder)
+    applied, theirs_strictest = encoder.scheme.impostors, strictest(calibrations)
+    if added and not encoder_named and theirs_strictest.threshold(DEFAULT_FMR) < applied.threshold(DEFAULT_FMR):
+        advice = "the templates have a stricter calibration than the gallery's, which applies; 'upgrade' changes it"
+        warnings.warn(advice, IrisWarning, stacklevel=3)
+    return added
 
 
 def _export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
     listed, names = store.captures(), store.names()
     yield _line(
-        {"iriskit_gallery": VERSION, "captures": len(listed), "encoder": json.loads(encoder.to_bytes(trainable=False))}
+        {
+            "iriskit_gallery": VERSION,
+            "captures": len(listed),
+            "keep_images": store.settings.keep_images,
+            "encoder": json.loads(encoder.to_bytes(trainable=False)),
+        }
     )
     for part in batches(listed, BLOCK):
         records = store.records(part)
@@ -68,20 +104,21 @@ def _export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
             )
 
 
-def _read_source(source: Path) -> tuple[Encoder | None, Iterator[Entry]]:
-    """Return the entries in a file of lines, a manifest or a folder, and the encoder if the source carries one."""
+def _read_source(source: Path) -> tuple[_Origin, Iterator[Entry]]:
+    """Return the entries in a file of lines, a manifest or a folder, and where they came from."""
     if source.suffix.lower() != SUFFIX:
         listed = load_captures(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
-        return None, (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
+        return _Origin(), (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
     with naming(source):
         number, header = next(_objects(source), (0, {}))
         if not number:
             raise GalleryError("the file is empty")
         if "iriskit_gallery" not in header:
-            return None, _entries(source, None)
+            return _Origin(), _entries(source, None)
         if (version := header["iriskit_gallery"]) != VERSION:
             raise GalleryError(f"the export has version {version}, not {VERSION}; upgrade iriskit")
-        return Encoder.from_bytes(_line(header.get("encoder", {}))), _entries(source, header.get("captures", -1))
+        encoder = Encoder.from_bytes(_line(header.get("encoder", {})))
+        return _Origin(encoder, bool(header.get("keep_images", True))), _entries(source, header.get("captures", -1))
 
 
 def _entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
@@ -92,13 +129,14 @@ def _entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
     return Entry(subject, eye, ready, source_of(ready.packed))
 
 
-def _suited(entries: Iterable[Entry], scheme: Scheme, keep_images: bool) -> Iterator[Entry]:
-    """Check that the entries are of a gallery's encoder, and leave out the images if it keeps none."""
+def _suited(entries: Iterable[Entry], scheme: Scheme, calibrations: set[ImpostorModel]) -> Iterator[Entry]:
+    """Check that the entries are of a gallery's encoder, and add theirs to `calibrations`."""
     for entry in entries:
         if entry.template.scheme is not scheme:
             scheme.require_same(entry.template.scheme)
             scheme = entry.template.scheme  # most likely the next entry's too
-        yield replace(entry, record=None) if entry.record and not keep_images else entry
+        calibrations.add(scheme.impostors)
+        yield entry
 
 
 def _entries(path: Path, expected: int | None) -> Iterator[Entry]:

@@ -8,27 +8,29 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder
+from iriskit.encoding import Encoder, EncoderName, load_encoder
 from iriskit.errors import GalleryError, IrisError, UnknownSubjectError, naming
 from iriskit.gallery import exchange
-from iriskit.gallery.database import Database, locate_database
-from iriskit.gallery.enrollment import Checks, Enrollment, Labelled, Preparing, admit, admit_all, prepare
+from iriskit.gallery.database import Database
+from iriskit.gallery.enrollment import Checks, Enrollment, GivenEye, Labelled, Preparing, admit, admit_all, prepare
 from iriskit.gallery.identification import (
     Candidate,
     Duplicate,
     Probes,
     best_comparison,
     identify,
+    probe_template,
     probe_templates,
 )
 from iriskit.gallery.index import Index
+from iriskit.gallery.location import locate_database
 from iriskit.gallery.schema import check_eye
 from iriskit.gallery.store import Store, Subject
 from iriskit.gallery.upgrade import upgrade
 from iriskit.gallery.writer import Writer
 from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
 from iriskit.matching.scores import Comparison
-from iriskit.pipeline import Eye, as_template
+from iriskit.pipeline import Eye
 from iriskit.pools import open_pool, stream
 from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName
 
@@ -54,6 +56,7 @@ class Gallery:
         cache: bool = True,
     ) -> None:
         self._segmenter, self._named_encoder = segmenter, load_encoder(encoder) if encoder else None
+        self._images_named = keep_images is not None
         with ExitStack() as opened:
             self._pool = open_pool(scheduler, workers, cache)
             opened.callback(self._pool.close)
@@ -74,9 +77,8 @@ class Gallery:
                 if not writer.exists():  # another process may have been quicker
                     writer.create(self._named_encoder or load_encoder(), keep_images is not False)
         with Store.open(self._database) as store, naming(self._database.name):
-            self.keeps_images: bool = store.settings.keep_images
-            if keep_images not in (None, self.keeps_images):
-                raise GalleryError(f"the gallery was made to keep {'' if self.keeps_images else 'no '}images")
+            if keep_images not in (None, kept := store.settings.keep_images):
+                raise GalleryError(f"the gallery was made to keep {'' if kept else 'no '}images")
         if self._named_encoder and self._named_encoder.scheme != (own := self.encoder.scheme):
             raise GalleryError(
                 f"{self._database.name}: the gallery has another encoder or calibration ({own}); upgrade it"
@@ -116,8 +118,13 @@ class Gallery:
             return self._index.encoder(store)
 
     @property
+    def keeps_images(self) -> bool:
+        with Store.open(self._database) as store:
+            return bool(store.settings.keep_images)
+
+    @property
     def name(self) -> str:
-        """The file's full path, or the URL without its password."""
+        """The file's full path, or a URL that says which database it is and holds no password."""
         return self._database.name
 
     def load(self) -> int:
@@ -134,9 +141,12 @@ class Gallery:
         allow_duplicate: bool = False,
         allow_mismatch: bool = False,
     ) -> Enrollment:
-        """Store an image or template, durably. An `EnrollmentError` says why not, unless that cause is allowed."""
+        """Store an image or template, durably. An `EnrollmentError` says why not, unless that cause is allowed.
+
+        With no `eye`, an ISO record's own label is used.
+        """
         checks = Checks(not allow_poor, not allow_duplicate, not allow_mismatch)
-        return admit(self._index, subject, eye, self._preparing(checks)((capture, eye)), checks)
+        return admit(self._index, subject, eye, self._preparing(checks)((capture, GivenEye(eye))), checks)
 
     def enroll_all(
         self,
@@ -151,7 +161,8 @@ class Gallery:
         return admit_all(self._index, [(*labelled, None)[:3] for labelled in captures], self._preparing(checks), checks)
 
     def _preparing(self, checks: Checks) -> Preparing:
-        return partial(prepare, self.encoder, self._segmenter, self.keeps_images, checks)
+        with Store.open(self._database) as store:
+            return partial(prepare, self._index.encoder(store), self._segmenter, store.settings.keep_images, checks)
 
     def verify(self, subject: str, probe: Eye, eye: str | None = None, fmr: float = DEFAULT_FMR) -> Comparison:
         """Compare with the subject's captures of that eye, or with all. The rate covers every capture tried."""
@@ -163,7 +174,7 @@ class Gallery:
             templates = list(store.templates(tried, encoder.scheme))
         if not templates:
             raise UnknownSubjectError(f"{subject!r} has no {eye} eye in the gallery")
-        return best_comparison(as_template(probe, encoder, self._segmenter), templates, fmr)
+        return best_comparison(probe_template(probe, encoder, self._segmenter), templates, fmr)
 
     def identify(self, probe: Probes, fpir: float = DEFAULT_FPIR, fast: bool = False) -> list[Candidate]:
         """Return the subjects who match one eye, or a person's two, best first.
@@ -207,22 +218,26 @@ class Gallery:
         if self._index.in_use or self._shared:
             self.load()  # drops their codes from memory too
 
-    def export(self, path: str | os.PathLike[str]) -> None:
+    def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the encoder and every capture to a file of JSON lines, readable by its owner alone."""
-        exchange.export(self._index, Path(path))
+        exchange.export(self._index, Path(path), overwrite)
 
     def import_templates(self, source: str | os.PathLike[str] | Iterable[Labelled]) -> int:
         """Add ready templates, all or none, **without the checks of `enroll`**. Return how many were new.
 
         `source` is an export, a manifest or folder of template files, or (subject, template[, eye]) tuples.
-        An empty gallery takes on their encoder, unless it was opened with one.
+        An empty gallery takes on their encoder and calibration, and an export's keeping no images, unless it was
+        opened with those options.
         """
-        return exchange.import_into(self._index, source, may_adopt=self._named_encoder is None)
+        return exchange.import_into(
+            self._index, source, encoder_named=self._named_encoder is not None, images_named=self._images_named
+        )
 
-    def upgrade(self, encoder: EncoderName = DEFAULT_ENCODER, *, allow_loss: bool = False) -> list[str]:
+    def upgrade(self, encoder: EncoderName | None = None, *, allow_loss: bool = False) -> list[str]:
         """Move to another encoder, from the kept images, in one step. A new calibration alone needs no images.
 
         If a capture cannot be carried over, nothing changes and the error lists all such. With `allow_loss`
-        they are erased instead, and the list is returned.
+        they are erased instead, and the list is returned. With no `encoder` it moves to the default one, unless
+        that would lose a custom calibration.
         """
-        return upgrade(self._index, load_encoder(encoder), self._segmenter, allow_loss)
+        return upgrade(self._index, None if encoder is None else load_encoder(encoder), self._segmenter, allow_loss)

@@ -13,7 +13,7 @@ from iriskit.gallery.store import Store
 from iriskit.impostors import over_tries, per_try
 from iriskit.matching.fusion import joint_chance, require_two_eyes
 from iriskit.matching.scores import Comparison, compare_templates, distances
-from iriskit.pipeline import Eye, as_template
+from iriskit.pipeline import Eye, as_template, stored_template
 from iriskit.records import layout
 from iriskit.records.reader import Record, read_record
 from iriskit.segmentation import SegmenterName
@@ -41,10 +41,18 @@ class Duplicate:
     distance: float
 
 
+def probe_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName) -> Template:
+    """A ready template keeps its own calibration, so that the stricter of it and the gallery's decides."""
+    if ready := stored_template(eye):
+        encoder.scheme.require_same(ready.scheme)
+        return ready
+    return as_template(eye, encoder, segmenter)
+
+
 def probe_templates(probe: Probes, encoder: Encoder, segmenter: SegmenterName) -> list[Template]:
-    templates = [as_template(eye, encoder, segmenter) for eye in _eyes_in(probe)]
+    templates = [probe_template(eye, encoder, segmenter) for eye in _eyes_in(probe)]
     if len(templates) == 2:
-        require_two_eyes(*templates)
+        require_two_eyes(*(as_template(template, encoder) for template in templates))
     return templates
 
 
@@ -60,7 +68,8 @@ def identify(snapshot: Snapshot, probes: Sequence[Template], fpir: float, fast: 
     with Store.open(snapshot.database) as store:
         for owner, name in store.names(close).items():
             if len(probes) == 1:
-                distance, chance = close[owner], scheme.impostors.fmr(close[owner])
+                distance = close[owner]
+                chance = max(each.impostors.fmr(distance) for each in (scheme, probes[0].scheme))
             else:
                 store.require_encoder(snapshot.encoder_stamp)
                 held = list(store.templates(store.captures([owner]), scheme))

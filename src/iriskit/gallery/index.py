@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from iriskit.encoding import Encoder
 from iriskit.gallery.database import Database
+from iriskit.gallery.forks import watch_forks
 from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
 from iriskit.gallery.store import Store, template_in
 from iriskit.parallel import batches, tracked
@@ -84,6 +85,10 @@ class Index:
         self.database, self.pool, self._lock = database, pool, threading.Lock()
         self._snapshot: Snapshot | None = None
         self._encoder: tuple[int, Encoder] | None = None
+        watch_forks(self)
+
+    def after_fork(self) -> None:
+        self._lock = threading.Lock()
 
     @property
     def in_use(self) -> bool:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from iriskit.encoding import Encoder
+from iriskit.encoding import DEFAULT_ENCODER, Encoder, load_encoder
 from iriskit.errors import GalleryError, IrisError, UpgradeError
+from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, StoredCapture
@@ -22,9 +23,10 @@ from iriskit.template import Template
 Outcomes = dict[int, Template | IrisError]  # by capture
 
 
-def upgrade(index: Index, new: Encoder, segmenter: SegmenterName, allow_loss: bool) -> list[str]:
+def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow_loss: bool) -> list[str]:
     with Store.open(index.database) as store:
         old, stamp, listed = index.encoder(store), store.settings.encoder_stamp, store.captures()
+    new = named or _default_after(old)
     recoded, losses = new.scheme.identity != old.scheme.identity, []
     again = partial(_encode_again, encoders=(old, new), segmenter=segmenter, pool=index.pool)
     # The long part runs while others still use the gallery. What they add meanwhile is encoded under the lock.
@@ -37,6 +39,19 @@ def upgrade(index: Index, new: Encoder, segmenter: SegmenterName, allow_loss: bo
             losses = _swap_codes(writer, listed, outcomes, (old, new), allow_loss)
         writer.replace_encoder(new)
     return losses
+
+
+def _default_after(old: Encoder) -> Encoder:
+    """Return the encoder for an upgrade that names none, which must not cost the gallery its calibration."""
+    default = load_encoder()
+    if default.scheme.identity == old.scheme.identity:
+        return old
+    if has_custom_calibration(old.scheme):
+        raise UpgradeError(
+            f"nothing was changed, because the gallery's encoder ({old.scheme}) has a calibration of its own, which "
+            f"would be lost; calibrate '{DEFAULT_ENCODER}' and name that file, or name '{DEFAULT_ENCODER}' to drop it"
+        )
+    return default
 
 
 def _encode_again(

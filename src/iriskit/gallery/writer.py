@@ -3,6 +3,7 @@
 import secrets
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count, groupby
 
 import numpy as np
@@ -32,6 +33,8 @@ class Writer(Store):
 
     def add(self, entries: Iterable[Entry], scheme: Scheme) -> int:
         """Store entries, but for those that their subject already has. Return how many were stored."""
+        if not self.settings.keep_images:
+            entries = (replace(entry, record=None) if entry.record else entry for entry in entries)
         new_subjects, new_captures = self._unused_ids(subjects), self._unused_ids(captures)
         ids: dict[str, int] = {}
         held: set[tuple[int, str | None, int]] = set()
@@ -77,6 +80,10 @@ class Writer(Store):
     def replace_encoder(self, encoder: Encoder) -> None:
         self.connection.execute(update(schema.encoder).values(file=encoder.to_bytes(trainable=False)))
         self._restamp("stamp", "encoder_stamp")
+
+    def stop_keeping_images(self) -> None:
+        self.connection.execute(update(schema.settings).values(keep_images=False))
+        vars(self).pop("settings", None)  # which is cached
 
     def replace_codes(self, templates: Mapping[int, Template], scheme: Scheme) -> None:
         """Put each capture's new template, given by id, into its slot."""
