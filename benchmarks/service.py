@@ -81,7 +81,9 @@ def soak(service, images, distractors, minutes):
                 ask(rng.choice(["/compare", "/workbench/compare"]), a=image, b=rng.choice(images))
             else:
                 routes = ["/identify"] * 3 + ["/verify", "/segment", "/quality", "/compress", "/workbench/inspect"]
-                ask(rng.choice(routes), image=image, subject="distractor 1", fast=rng.random() < 0.2)
+                route = rng.choice(routes)
+                fields = {"/identify": {"fast": rng.random() < 0.2}, "/verify": {"subject": "distractor 1"}}
+                ask(route, image=image, **fields.get(route, {}))
         return statuses, kept
 
     with ThreadPoolExecutor(CLIENTS) as pool:

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def serving(folder, **variables):
+def serving(folder, descriptors=None, **variables):
     """Run the service on a free loopback port, with its gallery, token and log in `folder`."""
     environment = os.environ | {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder), "IRISKIT_TOKEN": ""} | variables
     line = [sys.executable, "-m", "iriskit", "serve", "--gallery", folder / "people.db", "--port", "0"]
+    if descriptors:
+        line = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh", *line]
     with (
         (log := folder / "log").open("a") as errors,
         subprocess.Popen(line, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True) as process,

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 import httpx
 import numpy as np
 import pytest
+from made_up import code, recalibrated
 from serving import serving
 
 import iriskit
@@ -33,6 +34,13 @@ def post(client):
         return client.post(route, data=fields, files=files)
 
     return send
+
+
+def stalled_upload(service):
+    return (
+        f"POST /quality HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {service.token}\r\nExpect: 100-continue\r\n"
+        "Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 99\r\n\r\n"
+    ).encode()
 
 
 def test_only_the_public_routes_answer_without_the_token(service, client):
@@ -112,15 +120,64 @@ def test_bad_uploads_get_json_with_the_cause(client, post, eye, tmp_path):
         assert (answer.status_code, words in answer.json()["error"]) == (status, True), answer.text
 
 
+def test_every_route_refuses_unknown_and_repeated_fields(client):
+    for path, methods in client.get("openapi.json").json()["paths"].items():
+        for method in methods:
+            for stray in ({"params": {"stray": 1}}, {"data": {"stray": 1}}, {"files": {"stray": b"x"}}):
+                answer = client.request(method, path.format(number=0), **stray)
+                assert answer.status_code == 422
+                assert re.search("'stray' is not a field|takes no body", answer.json()["error"]), (path, stray)
+    image = ("image", code(31).to_bytes())
+    assert client.post("enroll", data={"subject": "A"}, files=[image]).status_code == 200
+    for answer, words in (
+        (client.delete("subjects?subject=A&eye=left"), "'eye' is not"),
+        (client.delete("subjects?subject=B&subject=A"), "'subject' is given 2 times"),
+        (client.post("enroll", data={"subject": ["B", "C"]}, files=[image]), "'subject' is given 2 times"),
+        (client.post("enroll?eye=left", data={"subject": "B"}, files=[image]), "'eye' is not"),
+        (client.post("identify", files=[image, image]), "'image' is given 2 times"),
+    ):
+        assert (answer.status_code, words in answer.json()["error"]) == (422, True), answer.text
+    assert client.delete("subjects?subject=A").status_code == 200
+
+
+def test_a_record_s_eye_is_enrolled_and_logged(service, client, post, eye):
+    record = iriskit.write_record(eye(23).image, "right")
+    assert post("enroll", {"subject": "R", "eye": "left"}, image=record).status_code == 409
+    assert post("enroll", {"subject": "R"}, image=record).json()["eye"] == "right"
+    assert service.log.read_text().endswith("enrolled 'R' (right eye)\n")
+    client.delete("subjects?subject=R")
+
+
+def test_the_strictest_calibration_decides_a_comparison(post, eye, template):
+    strict, lax = (recalibrated(template(1, 1), shift).to_bytes() for shift in (-0.45, 0.2))
+    assert not post("compare", a=eye(1).image, b=strict).json()["match"]
+    assert not post("compare", a=lax, b=recalibrated(template(2), 0.2).to_bytes()).json()["match"]
+    assert post("compare", a=eye(1).image, b=lax).json()["match"]
+
+
+def test_idle_strangers_neither_stop_the_service_nor_fill_its_log(tmp_path):
+    with serving(tmp_path, descriptors=128) as service, ExitStack() as connections:
+
+        def connect():
+            return connections.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(service.url).port), 20))
+
+        upload = connect()
+        upload.sendall(stalled_upload(service))
+        assert b" 100 " in upload.recv(100)
+        for number in range(200):
+            connect().sendall((b"", b"GET / HT", b"", b"nonsense\r\n\r\n")[number % 4])
+        headers = {"Authorization": f"Bearer {service.token}"}
+        assert httpx.get(f"{service.url}subjects", headers=headers, timeout=20, trust_env=False).status_code == 200
+        assert service.log.read_text() == ""
+        upload.sendall(bytes(99))
+        assert b" 400 " in upload.recv(100)  # so the oldest connection, which had the token, was kept
+
+
 def test_overload_is_refused_and_passes(service, client):
-    stalled = (
-        f"POST /quality HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {service.token}\r\nExpect: 100-continue\r\n"
-        "Content-Type: multipart/form-data; boundary=b\r\nContent-Length: 99\r\n\r\n"
-    )
     with ExitStack() as uploads:
         for _ in range(limits.REQUESTS_A_CORE * core_count()):
             upload = uploads.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(service.url).port), 20))
-            upload.sendall(stalled.encode())
+            upload.sendall(stalled_upload(service))
             assert b" 100 " in upload.recv(100)
         assert (client.get("subjects").status_code, client.get("health").status_code) == (429, 200)
     assert any(client.get("subjects").status_code == 200 for _ in range(200))

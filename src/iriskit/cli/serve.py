@@ -4,7 +4,6 @@ import hashlib
 import ipaddress
 import os
 import secrets
-import socket
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -34,21 +33,23 @@ def serve(
         import uvicorn
 
         from iriskit.server.app import create_app
+        from iriskit.server.listener import Listener
 
         keep_images = False if no_images else None
         with (
-            _listen(host, port) as listener,
+            Listener(host, port) as listener,
             iriskit.Gallery(gallery, encoder=encoder, keep_images=keep_images, scheduler=scheduler) as people,
         ):
             address, port = listener.getsockname()[:2]
             url = f"{'https' if certfile else 'http'}://{f'[{address}]' if ':' in address else address}:{port}/"
             _warm_up(people)
             token, note = _token(people.name, url)
-            # Access lines would hold names, and say who was looked up.
             config = uvicorn.Config(
-                create_app(people, token),
-                access_log=False,
-                log_level="warning",
+                create_app(people, token, listener),
+                access_log=False,  # its lines would hold names, and say who was looked up
+                log_level="error",  # a stranger can cause a warning with every request
+                loop="asyncio",  # uvloop would not call the listener's `accept`
+                proxy_headers=False,  # the listener knows a connection by its true address
                 ws="none",
                 ssl_certfile=certfile,
                 ssl_keyfile=keyfile,
@@ -61,15 +62,6 @@ def serve(
                 complain("warning: without --certfile, the token and the images cross the network unencrypted")
             print(printable(f"Serving {people.name} at {url}"), note, sep="\n", flush=True)
             uvicorn.Server(config).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as cause:
-        raise iriskit.IrisError(f"cannot listen on {host}, port {port}: {cause.strerror}") from cause
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a short answer waits 40 ms for an ACK
-    return listener
 
 
 def _token(gallery: str, url: str) -> tuple[str, str]:

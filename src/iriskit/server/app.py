@@ -11,8 +11,9 @@ import iriskit
 from iriskit.errors import IrisError
 from iriskit.gallery.gallery import Gallery
 from iriskit.server import images, limits, people, problems, workbench
-from iriskit.server.fields import Service
+from iriskit.server.fields import Service, refuse_stray_fields
 from iriskit.server.guard import Guard
+from iriskit.server.listener import Listener
 
 _STATIC = Path(__file__).with_name("static")
 _BEARER = HTTPBearer(auto_error=False)  # describes the token; `Guard` checks it
@@ -22,7 +23,7 @@ _DESCRIPTION = (
 )
 
 
-def create_app(gallery: Gallery, token: str) -> FastAPI:
+def create_app(gallery: Gallery, token: str, listener: Listener | None = None) -> FastAPI:
     if not token.strip():
         raise IrisError("the service needs a token")
     # FastAPI's documentation pages would load scripts from the internet.
@@ -32,6 +33,8 @@ def create_app(gallery: Gallery, token: str) -> FastAPI:
         description=_DESCRIPTION,
         docs_url=None,
         redoc_url=None,
+        redirect_slashes=False,  # behind a TLS proxy, a redirect would lead to plain HTTP
+        dependencies=[Depends(refuse_stray_fields)],
         exception_handlers=problems.HANDLERS,
     )
     app.state.service = Service(gallery, limits.Workers())
@@ -49,5 +52,5 @@ def create_app(gallery: Gallery, token: str) -> FastAPI:
         app.include_router(routes.router, responses=problems.DOCUMENTED, dependencies=[Depends(_BEARER)])
     app.mount("/static", StaticFiles(directory=_STATIC))
     public = {"/", "/health", "/openapi.json", *(f"/static/{file.name}" for file in _STATIC.iterdir())}
-    app.add_middleware(Guard, token=token.strip(), public=public)
+    app.add_middleware(Guard, token=token.strip(), public=public, listener=listener)
     return app

@@ -1,10 +1,12 @@
-"""What the routes share: the service behind a request, uploads, and pictures in JSON."""
+"""What the routes share: the service behind a request, its fields, uploads, and pictures in JSON."""
 
 import base64
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from fastapi import Depends, File, Form, Request, UploadFile
+from fastapi import Depends, File, Form, HTTPException, Request, UploadFile
 
 from iriskit.arrays import Array
 from iriskit.encoding import Encoder, load_encoder
@@ -34,6 +36,25 @@ Serving = Annotated[Service, Depends(_service)]
 Image = Annotated[UploadFile, File(description="An eye image, in any format that the library reads.")]
 ImageOrTemplate = Annotated[UploadFile, File(description="An eye image, or a template.")]
 FalseMatchRate = Annotated[float, Form(gt=0, lt=1, description="The chance of a false match to accept.")]
+
+
+async def refuse_stray_fields(request: Request) -> None:
+    """FastAPI would ignore a field that the route does not declare, and all but the last of a repeated one."""
+    declared = request.scope["route"].dependant
+    _require_known("query", request.query_params.multi_items(), [field.alias for field in declared.query_params])
+    if declared.body_params:
+        _require_known("form", (await request.form()).multi_items(), [field.alias for field in declared.body_params])
+    elif int(request.headers.get("content-length", 0)) or "transfer-encoding" in request.headers:
+        raise HTTPException(422, "this route takes no body; any fields go in the query")
+
+
+def _require_known(place: str, given: Sequence[tuple[str, object]], known: Sequence[str]) -> None:
+    for name, count in Counter(name for name, _ in given).items():
+        if name not in known:
+            takes = ", ".join(known) or "none"
+            raise HTTPException(422, f"{name[:40]!r} is not a field of this route's {place}, which takes {takes}")
+        if count > 1:
+            raise HTTPException(422, f"{name!r} is given {count} times; send it once")
 
 
 async def contents(upload: UploadFile, field: str = "image") -> bytes:

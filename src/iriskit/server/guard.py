@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Collection
+from contextlib import nullcontext
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iriskit.parallel import core_count
 from iriskit.server import limits
+from iriskit.server.listener import Listener
 from iriskit.server.problems import http_problem
 
 _HEADERS = {
@@ -26,8 +28,8 @@ class Guard:
     The token travels in a header and never in a cookie, so a browser cannot send it on another page's behalf.
     """
 
-    def __init__(self, app: ASGIApp, token: str, public: Collection[str]) -> None:
-        self._app, self._token, self._public = app, token.encode(), public
+    def __init__(self, app: ASGIApp, token: str, public: Collection[str], listener: Listener | None) -> None:
+        self._app, self._token, self._public, self._listener = app, token.encode(), public, listener
         self._room = limits.REQUESTS_A_CORE * core_count()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,7 +45,8 @@ class Guard:
         else:
             self._room -= 1
             try:
-                await self._app(scope, _limited(receive), send_with_headers)
+                with self._listener.keeping(scope["client"]) if self._listener else nullcontext():
+                    await self._app(scope, _limited(receive), send_with_headers)
             finally:
                 self._room += 1
 

@@ -63,9 +63,13 @@ async def compare(
     """Decide whether two eyes are the same."""
 
     def work(*eyes: bytes) -> Comparison:
-        encoder = service.encoder()
-        foreign = any((ready := stored_template(eye)) and ready.encoder != encoder.scheme.identity for eye in eyes)
-        return iriskit.compare(eyes[0], eyes[1], fmr, encoder=None if foreign else encoder)
+        encoder, ready = service.encoder(), [stored_template(eye) for eye in eyes]
+        if any(template and template.encoder != encoder.scheme.identity for template in ready):
+            return iriskit.compare(eyes[0], eyes[1], fmr)
+        first, second = (template or iriskit.encode(eye, encoder) for template, eye in zip(ready, eyes, strict=True))
+        # The strictest of the templates' calibrations and the gallery's decides.
+        decisions = (iriskit.compare(first, second, fmr, encoder=named) for named in (None, encoder))
+        return max(decisions, key=lambda decision: decision.fmr)
 
     return await service.workers.run(work, await contents(a, "a"), await contents(b, "b"))
 

@@ -12,6 +12,7 @@ MAX_REQUEST_BYTES = 16_000_000
 MAX_PIXELS = 6_000_000
 UPLOAD_SECONDS = 30
 REQUESTS_A_CORE = 8  # being uploaded, waiting or running
+IDLE_CONNECTIONS = 1000  # with no request under way that has the token
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -56,7 +56,7 @@ async def enroll(
     def work(data: bytes) -> Enrollment:
         result = service.gallery.enroll(subject, data, eye, **allowed)
         if result.added:
-            notes = [f"{eye or 'unlabelled'} eye", *(name for name, given in allowed.items() if given)]
+            notes = [f"{result.eye or 'unlabelled'} eye", *(name for name, given in allowed.items() if given)]
             audit.info("enrolled %r (%s)", subject, ", ".join(notes))
         return result
 
