@@ -16,7 +16,7 @@ def to_8_bits(samples: Array, stated_bits: int | None = None) -> Pixels:
     if samples.dtype == np.uint8:
         return np.ascontiguousarray(samples)
     levels = _as_floats(samples)
-    low, high = -_brightest(-levels), _brightest(levels)
+    low, high = -_brightest(-levels) if levels.min() < 0 else 0, _brightest(levels)
     if low < -0.25 * high and low < high:  # centred on zero, rather than a filter's slight undershoot
         sound = levels[(levels >= 2 * low - high) & (levels <= 2 * high - low)]
         low, high = float(sound.min()), float(sound.max())
@@ -24,14 +24,15 @@ def to_8_bits(samples: Array, stated_bits: int | None = None) -> Pixels:
     elif (white := _white(samples, high, stated_bits)) <= 255:
         levels = np.rint(levels.clip(0, white) * (255 / white))
     else:
-        levels = levels * (256 / (white + 1))
-    return np.clip(levels, 0, 255).astype(np.uint8)
+        levels *= 256 / (white + 1)
+    return levels.clip(0, 255, out=levels).astype(np.uint8)
 
 
 def inverted(samples: Array) -> Array:
     """Swap black and white within the range that the samples use."""
-    white = _white(samples, _brightest(_as_floats(samples)))
-    return np.asarray(white - samples.astype(np.float64).clip(0, white)).astype(samples.dtype)
+    levels = _as_floats(samples)
+    white = _white(samples, _brightest(levels))
+    return np.asarray(white - levels.clip(0, white)).astype(samples.dtype)
 
 
 def _as_floats(samples: Array) -> Array:
@@ -39,7 +40,7 @@ def _as_floats(samples: Array) -> Array:
         raise ImageError(f"an array of {samples.dtype} holds no grey levels")
     with np.errstate(over="ignore"):
         levels = samples.astype(np.float32, order="C")
-    if not np.isfinite(levels).all():
+    if samples.dtype.kind == "f" and not np.isfinite(levels).all():
         raise ImageError("the image holds NaN or infinite values")
     return levels
 

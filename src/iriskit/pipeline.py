@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from iriskit import open_iris
 from iriskit.arrays import Pixels
-from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder, shipped_encoder
+from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, encoder_of, load_encoder
 from iriskit.errors import ImageError, IrisError, IrisWarning, TemplateError, naming
 from iriskit.files import read_file, starts_with
 from iriskit.images import ImageLike, read_image
@@ -124,7 +124,7 @@ def as_templates(
     if encoder is None and len(templates) == len(eyes):
         return templates
     if encoder is None and templates:
-        code = shipped_encoder(templates[0].scheme, device)
+        code = encoder_of(templates[0].scheme, device)
     else:
         code = load_encoder(encoder or DEFAULT_ENCODER, device)
     for template in templates:

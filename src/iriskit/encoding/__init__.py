@@ -11,15 +11,7 @@ from iriskit.files import read_file
 from iriskit.runtime import SHIPPED_MODELS, check_device, load_once
 from iriskit.template import Scheme
 
-__all__ = [
-    "DEFAULT_ENCODER",
-    "SHIPPED_ENCODERS",
-    "Encoder",
-    "EncoderName",
-    "encoder_of",
-    "load_encoder",
-    "shipped_encoder",
-]
+__all__ = ["DEFAULT_ENCODER", "SHIPPED_ENCODERS", "Encoder", "EncoderName", "encoder_of", "load_encoder"]
 
 EncoderName: TypeAlias = str | os.PathLike[str] | Encoder
 SHIPPED_ENCODERS = ("learned", "gabor", "ordinal")
@@ -33,7 +25,7 @@ def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> En
     if isinstance(name, Encoder):
         return name
     if name == open_iris.KIND:
-        return shipped_encoder(open_iris.scheme_of())
+        return encoder_of(open_iris.scheme_of())
     path = SHIPPED_MODELS / "encoders" / f"{name}.json" if name in SHIPPED_ENCODERS else Path(name).absolute()
     if not path.is_file():
         raise ModelError(f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, or an encoder file")
@@ -41,13 +33,7 @@ def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> En
 
 
 def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
-    """Return the shipped encoder behind a template, under the template's own calibration, which may be the laxer."""
-    known = shipped_encoder(scheme, device)
-    return known if known.scheme == scheme else known.with_impostors(scheme.impostors)
-
-
-def shipped_encoder(scheme: Scheme, device: str = "cpu") -> Encoder:
-    """Return the shipped encoder behind a template, under the calibration that it ships with."""
+    """Return the shipped encoder behind a template, under the calibration that it ships with: the template's may be lax."""
     if scheme.kind == open_iris.KIND:
         version = open_iris.version_of(scheme)
         known = Encoder(scheme.kind, {"version": version}, scheme.typical_bits, open_iris.scheme_of(version).impostors)

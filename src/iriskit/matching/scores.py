@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple
@@ -61,12 +60,6 @@ class Probe:
         code, weights = (np.frombuffer(data, np.uint8) for data in (template.packed, scheme.row_weights))
         self.rows = [kernel.probe_rows(code, weights, self.shifts, scheme.columns, value) for value in (0, 1)]
 
-    def at(self, shift: int) -> "Probe":
-        """Return this probe at just one of its shifts."""
-        single, position = copy(self), self.shifts.tolist().index(shift)
-        single.shifts, *single.rows = (values[position : position + 1] for values in (self.shifts, *self.rows))
-        return single
-
 
 class SlicedCodes:
     """Room for `count` references in the kernel's blocks. A place that is never filled matches nothing."""
@@ -99,6 +92,15 @@ class SlicedCodes:
         worth = self._worth[chosen].ravel()[: out.shape[1]] * probe.worth
         distance = 0.5 - out[0] * worth * (0.5 / self.scheme.typical_bits**0.5)
         return Scores(distance.clip(0, 1), *out[1:])
+
+    def first_counts(self, probe: Probe, shift: int) -> tuple[float, float]:
+        """Return the overlap and the differing bits of the first reference, at just one of the probe's shifts."""
+        from iriskit.matching import kernel
+
+        position, out = probe.shifts.tolist().index(shift), np.empty((4, 1), np.float32)
+        one_shift = (values[position : position + 1] for values in (*probe.rows, probe.shifts))
+        kernel.search(*one_shift, self.blocks, np.arange(1), out)
+        return float(out[1, 0]), float(out[2, 0])
 
 
 class TemplateIndex(SlicedCodes):
@@ -147,13 +149,10 @@ def compare_templates(
     """One encoder can have several calibrations. The strictest decides, of the templates' own and any others given."""
     check_rate(fmr)
     a.scheme.require_same(b.scheme)
-    probe, index, block = Probe(a), TemplateIndex([b]), np.arange(1)
-    distance, overlap, differing, shift = (float(values[0]) for values in index.block_scores(probe, block))
-
-    def counts_at(other_shift: int) -> tuple[float, float]:
-        scores = index.block_scores(probe.at(other_shift), block)
-        return float(scores.overlap[0]), float(scores.differing[0])
-
+    probe, index = Probe(a), SlicedCodes(b.scheme, 1)
+    index.fill(0, np.frombuffer(b.packed, np.uint64)[None], np.array([b.redundancy], np.float32))
+    distance, overlap, differing, shift = (float(values[0]) for values in index.block_scores(probe, np.arange(1)))
+    counts_at = partial(index.first_counts, probe)
     raw = differing / overlap if overlap else 0.5
     if a.scheme.kind == open_iris.KIND:  # its users know the least fraction at any shift
         raw = min((wrong / shared for shared, wrong in map(counts_at, probe.shifts) if shared), default=1.0)
