@@ -40,7 +40,7 @@ VERBS = {
     "identify": ("G().identify('again.jpg')", "identify again.jpg", "POST /identify image=again.jpg"),
     "list": ("G().subjects()", "gallery list", "GET /subjects"),
     "remove": ("G().remove('p{n}')", "gallery remove p{n}", "DELETE /subjects?subject=p{n}"),
-    "export": ("G().export('all.jsonl')", "gallery export all.jsonl", None),
+    "export": ("G().export('all.jsonl', overwrite=True)", "gallery export all.jsonl --overwrite", None),
     "import": ("G('l{n}.db').import_templates('all.jsonl')", "gallery import all.jsonl -g c{n}.db", None),
     "duplicates": ("G('few.db').duplicates()", "gallery duplicates -g few.db", None),
     "upgrade": ("G('kept.db').upgrade('{other}')", "gallery upgrade -g kept.db --encoder {other}", None),

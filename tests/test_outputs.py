@@ -130,6 +130,16 @@ def test_a_batch_repeats_but_keeps_another_s_results(verb, data, name):
     assert contents(data / "out") != first
 
 
+@pytest.mark.parametrize("name", ["segment", "compress"])
+def test_a_batch_repeats_beside_its_inputs(verb, data, name):
+    assert verb(name, "alice", "-o", "alice").exit_code == 0
+    first = contents(data)
+    with pytest.warns(iriskit.IrisWarning, match="the result of alice/left\\.png goes there"):
+        assert (verb(name, "alice", "-o", "alice").exit_code, contents(data)) == (0, first)
+    with pytest.raises(iriskit.IrisError, match="would replace this input"):
+        verb(name, "alice", "-o", "alice", "--overwrite")
+
+
 def test_segment_writes_all_of_an_image_s_files_or_none(verb, data):
     (data / "left.pupil.png").write_text("drawn by hand")
     before = contents(data)

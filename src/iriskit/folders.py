@@ -39,11 +39,11 @@ def scan(folder: Path, suffixes: Collection[str] = SUFFIXES, output: Path | None
     def enter(path: Path) -> None:
         real = path.resolve()
         if path != folder and real == output:
-            _leave_out(path, "it is the output folder")
+            leave_out(path, "it is the output folder")
         elif real in entered:
-            _leave_out(path, f"it is the same folder as {entered[real]}")
+            leave_out(path, f"it is the same folder as {entered[real]}")
         elif path != folder and real in folder.resolve().parents:
-            _leave_out(path, f"it leads back to a folder above {folder}")
+            leave_out(path, f"it leads back to a folder above {folder}")
         else:
             entered[real] = path
             entries = sorted(entry for entry in path.iterdir() if not _LITTER.fullmatch(entry.name))
@@ -55,13 +55,13 @@ def scan(folder: Path, suffixes: Collection[str] = SUFFIXES, output: Path | None
         path = waiting.popleft()
         try:
             if path != folder and path.name.startswith("."):
-                _leave_out(path, "it is hidden")
+                leave_out(path, "it is hidden")
             elif path.is_dir():
                 enter(path)
             elif is_wanted(path, suffixes):
                 found.files.append(path)
             else:
-                _leave_out(path, f"it is not {'an image' if '.png' in suffixes else 'a template'} that iriskit reads")
+                leave_out(path, f"it is not {'an image' if '.png' in suffixes else 'a template'} that iriskit reads")
         except OSError as cause:
             found.unreadable[path] = IrisError(f"{path}: cannot be read: {cause.strerror}")
     found.files.sort()
@@ -79,5 +79,5 @@ def is_wanted(path: Path, suffixes: Collection[str]) -> bool:
     )
 
 
-def _leave_out(path: Path, reason: str) -> None:
+def leave_out(path: Path, reason: str) -> None:
     warnings.warn(f"left out {path}: {reason}", IrisWarning, stacklevel=2)

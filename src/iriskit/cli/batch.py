@@ -9,7 +9,7 @@ from typing import Any
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.cli.outputs import guard
 from iriskit.errors import IrisError
-from iriskit.folders import scan
+from iriskit.folders import leave_out, scan
 from iriskit.images import SUFFIXES
 from iriskit.parallel import keeping_errors, map_batch
 
@@ -27,19 +27,43 @@ class Input:
         return folder / f"{self.stem}{suffix}"
 
 
-def find_inputs(paths: Sequence[Path], skip: Path | None = None, suffixes: Collection[str] = SUFFIXES) -> list[Input]:
-    """Expand folders, less the output folder `skip` if it lies inside one. Outputs mirror the layout."""
+def find_inputs(paths: Sequence[Path], suffixes: Collection[str] = SUFFIXES) -> list[Input]:
+    """Expand folders. Outputs mirror the layout."""
+    return _named(_expanded(paths, suffixes, None))
+
+
+def inputs_apart_from_results(paths: Sequence[Path], out: Path, endings: Sequence[str], overwrite: bool) -> list[Input]:
+    """Expand folders for a verb whose results are images too, so that a repeat does not work on its own results."""
+    found = _expanded(paths, SUFFIXES, out)
+    files, real_out = {file.parent.resolve() / file.name: file for file in found}, Path(os.path.realpath(out))
+    for source, relative in list(found.items()):
+        for ending in endings:
+            result = files.get(real_out / relative.parent / f"{source.stem}{ending}")
+            if result in found and result != source:
+                if overwrite:  # it may as well be an original
+                    raise IrisError(f"{result}: the output would replace this input; give another --out")
+                leave_out(result, f"the result of {source} goes there")
+                del found[result]
+    return _named(found)
+
+
+def _expanded(paths: Sequence[Path], suffixes: Collection[str], out: Path | None) -> dict[Path, Path]:
+    """Return each file with its relative path."""
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.is_dir():
             found.setdefault(path, Path(path.name))
             continue
-        scanned = scan(path, suffixes, skip)
+        scanned = scan(path, suffixes, out)
         files = [*scanned.files, *scanned.unreadable]  # these fail in their turn, as any bad file does
         if not files:
             raise IrisError(f"{path}: the folder holds no images")
         prefix = Path(path.resolve().name if len(paths) > 1 else "")
         found |= {file: prefix / file.relative_to(path) for file in files}
+    return found
+
+
+def _named(found: dict[Path, Path]) -> list[Input]:
     # Longer names serve where short ones would collide: first with the suffix, then with the whole path.
     for name in (
         lambda f: found[f].parent / f.stem,

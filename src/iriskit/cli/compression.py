@@ -121,10 +121,10 @@ def _convert(
     workers: int | None,
     as_json: bool,
 ) -> None:
-    from iriskit.cli.batch import attempt_all, find_inputs, finish, output_files
+    from iriskit.cli.batch import attempt_all, finish, inputs_apart_from_results, output_files
     from iriskit.files import write_file
 
-    inputs = find_inputs(images, out)
+    inputs = inputs_apart_from_results(images, out, [suffix], overwrite)
     targets = output_files(inputs, out, suffix, models)
 
     def work(item: "Input") -> "Record":

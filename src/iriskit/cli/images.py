@@ -39,7 +39,7 @@ def segment(
     as_json: AsJson = False,
 ) -> None:
     """Write each image's masks, and an overlay that shows them."""
-    from iriskit.cli.batch import attempt_all, find_inputs, finish
+    from iriskit.cli.batch import attempt_all, finish, inputs_apart_from_results
     from iriskit.cli.outputs import guard
     from iriskit.errors import naming
     from iriskit.files import write_files
@@ -48,8 +48,10 @@ def segment(
     from iriskit.segmentation import load_segmenter
     from iriskit.segmentation.result import CLASSES
 
-    run, inputs, masks = load_segmenter(segmenter, device), find_inputs(images, out), (*CLASSES, "usable")
-    targets = {item: {name: item.output(out, f".{name}.png") for name in (*masks, "overlay")} for item in inputs}
+    run, masks = load_segmenter(segmenter, device), (*CLASSES, "usable")
+    endings = {name: f".{name}.png" for name in (*masks, "overlay")}
+    inputs = inputs_apart_from_results(images, out, list(endings.values()), overwrite)
+    targets = {item: {name: item.output(out, ending) for name, ending in endings.items()} for item in inputs}
     guard((path for paths in targets.values() for path in paths.values()), (item.path for item in inputs), [segmenter])
 
     def work(item: "Input") -> "Record":

@@ -17,7 +17,7 @@ _OVERWHELMING_FMR = 1e-12
 def different_eyes(rows: Sequence[Capture], columns: Sequence[Capture], matrix: Array) -> Array:
     """Mark the compared pairs that are labelled as different eyes, each pair once."""
     eyes = np.array(numbered(capture.identity for capture in (*rows, *columns)))
-    different = (eyes[: len(rows), None] != eyes[len(rows) :]) & np.isfinite(matrix)
+    different: Array = (eyes[: len(rows), None] != eyes[len(rows) :]) & np.isfinite(matrix)
     return np.triu(different, 1) if rows is columns else different
 
 
