@@ -33,7 +33,7 @@ def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> En
 
 
 def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
-    """Return the shipped encoder behind a template, under the calibration that it ships with: the template's may be lax."""
+    """Return the shipped encoder behind a template, under its shipped calibration: the template's may be lax."""
     if scheme.kind == open_iris.KIND:
         version = open_iris.version_of(scheme)
         known = Encoder(scheme.kind, {"version": version}, scheme.typical_bits, open_iris.scheme_of(version).impostors)
