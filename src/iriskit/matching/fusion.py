@@ -65,13 +65,13 @@ def compare_eye_pairs(a: Sequence[Template], b: Sequence[Template], fmr: float =
     for person in (a, b):
         if len(person) != 2:
             raise IrisError("give each person as a pair: (left eye, right eye)")
-        require_two_eyes(person[0], person[1], calibrations)
+        require_two_eyes(person[0], person[1], calibrations=calibrations)
     left, right = (compare_templates(x, y, fmr, calibrations) for x, y in zip(a, b, strict=True))
     chance = joint_chance(left.fmr, right.fmr)
     return PersonComparison(chance <= fmr, chance, left, right)
 
 
-def require_two_eyes(left: Template, right: Template, calibrations: Collection[ImpostorModel] = ()) -> None:
+def require_two_eyes(left: Template, right: Template, *, calibrations: Collection[ImpostorModel] = ()) -> None:
     """One eye given twice would count its evidence twice."""
     if compare_templates(left, right, calibrations=calibrations):
         raise IrisError("the left and right captures show the same eye")

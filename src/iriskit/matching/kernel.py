@@ -41,7 +41,7 @@ def empty_blocks(count: int, places: int) -> Array:
     return words[start : start + np.prod(shape)].reshape(shape)
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def slice_codes(codes: Array, blocks: Array) -> None:
     """Transpose packed codes (one a row: bits, then mask, as uint64) into `blocks`."""
     half = codes.shape[1] // 2
@@ -73,7 +73,7 @@ def slice_codes(codes: Array, blocks: Array) -> None:
                 block[64 * word + i, _WORDS + lane] = tile[i, half + word]
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def search(zeros: Array, ones: Array, shifts: Array, blocks: Array, chosen: Array, out: Array) -> None:
     """Match one probe's `probe_rows` against the `chosen` blocks, keeping each reference's most significant shift.
 
@@ -98,7 +98,7 @@ def search(zeros: Array, ones: Array, shifts: Array, blocks: Array, chosen: Arra
                     best[i], overlaps[i], differences[i], turns[i] = significance, overlap, differing, shifts[s]
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def probe_rows(probe: Array, weights: Array, shifts: Array, columns: int, value: int) -> Array:
     """List, for each shift, the places that the probe's trusted bits of one value land on."""
     places = len(weights) * columns

@@ -8,7 +8,7 @@ from iriskit.matching.popcount import count_columns
 from iriskit.matching.scores import BLOCK
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def passing(highs: Array, lows: Array, sketches: Array, mark: int) -> Array:
     """Return the blocks of codes in which, at some turn, a reference has `mark` more bits in `highs` than in `lows`."""
     at_highs, at_lows = np.empty(2 * BLOCK, np.uint16), np.empty(2 * BLOCK, np.uint16)
@@ -27,7 +27,7 @@ def passing(highs: Array, lows: Array, sketches: Array, mark: int) -> Array:
     return np.flatnonzero(passed)
 
 
-@compiled  # type: ignore[untyped-decorator]
+@compiled
 def project(bits: Array, weights: Array, signs: Array) -> None:
     """Take the sign of each row's product with each wave. A bit counts as 1 or -1, and as 0 if it is masked."""
     columns = bits.shape[1]
