@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import distributed
 import pytest
@@ -69,6 +70,38 @@ def test_a_shard_that_cannot_be_loaded_is_an_error_until_it_can(client, tmp_path
                 gallery.identify(code(1000, 1))
             elsewhere.rename(path)
             assert gallery.identify(code(1000, 1))[0].subject == "person 1000"
+
+
+def test_both_eyes_travel_as_files_contents(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # so that the workers cannot follow these paths
+    for name, person in (("a.irt", 1), ("b.irt", 2)):
+        (tmp_path / name).write_bytes(code(person, 1).to_bytes())
+    with Gallery("people.db", scheduler=client.scheduler.address) as gallery:
+        gallery.enroll("alice", code(2))
+        found = gallery.identify_all([("a.irt", "b.irt"), ["a.irt", "b.irt"], {"left": "a.irt", "right": "b.irt"}])
+        assert found == [gallery.identify(("a.irt", "b.irt"))] * 3 != [[]] * 3
+
+
+def test_a_removed_code_leaves_the_workers_while_another_client_is_open(client, tmp_path):
+    def holding(dask_worker):
+        shards = (value for value in dask_worker.data.values() if hasattr(value, "subjects"))
+        return any((shard.subjects == 77).any() for shard in shards)
+
+    for name in client.list_datasets():
+        client.unpublish_dataset(name)
+    options = {"path_or_url": tmp_path / "people.db", "scheduler": client.scheduler.address}
+    with Gallery(**options) as idle, Gallery(**options) as busy:
+        busy.import_templates(crowd(78))
+        assert idle.identify(code(1076, 1))
+        assert any(client.run(holding).values())
+        busy.enroll("late", code(1))
+        busy.remove("person 1076")
+        for _ in range(200):  # the scheduler tells the workers a moment later
+            if not (held := any(client.run(holding).values())):
+                break
+            time.sleep(0.05)
+        assert not held
+        assert (idle.identify(code(1076, 1)), idle.identify(code(1, 1))[0].subject) == ([], "late")
 
 
 def test_the_command_encodes_on_the_cluster(client, command, tmp_path, eye):

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
 
@@ -24,11 +25,19 @@ class _Sealed:
         self.value = value
 
 
+@dataclass(frozen=True)
+class _Handle:
+    """Names a held value, and is no future: one would keep it on the workers for as long as this client lives."""
+
+    key: str
+    loader: _Sealed
+
+
 class Cluster:
     shard_blocks = 128  # a task costs the scheduler a millisecond or two
 
     def __init__(self, scheduler: str) -> None:
-        self._scheduler = scheduler
+        self._scheduler, self._process = scheduler, os.getpid()
         with self._answering():
             self._client: Any = distributed.Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
         try:
@@ -50,35 +59,46 @@ class Cluster:
             return list(self._client.gather(self._client.map(_attempt, [shared] * len(items), items, pure=False)))
 
     def hold(self, name: str, loaders: Mapping[str, Callable[[], object]]) -> list[Any]:
+        handles = [_Handle(key, _Sealed(loader)) for key, loader in loaders.items()]
         with self._answering():
-            held = [self._client.submit(_run, _Sealed(loader), key=key) for key, loader in loaders.items()]
-            with self._client.as_current():
-                distributed.wait(held)
-                self._retry(held)
-                distributed.wait(held)
-            self._client.gather([future for future in held if future.status == "error"])
-            # Published, the values outlive this process, and the next command finds them loaded.
+            held = list(self._futures(handles).values())
+            self._finish(held)
+            # The data set alone keeps the values. So they outlive this process, and any client can replace them.
             with suppress(KeyError):
                 self._client.unpublish_dataset(name)
             self._client.publish_dataset(held, name=name, override=True)
-        return held
+        return handles
 
     def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
         functions, handles = [_Sealed(function) for function, _ in visits], [handle for _, handle in visits]
         with self._answering():
-            self._retry(handles)
-            return list(self._client.gather(self._client.map(_run, functions, handles, pure=False)))
+            held = self._futures(handles)
+            results = self._client.map(_run, functions, [held[handle.key] for handle in handles], pure=False)
+            self._finish(results)
+            return list(self._client.gather(results))
 
     def close(self) -> None:
-        self._client.close()
+        if os.getpid() == self._process:
+            self._client.close()
 
-    def _retry(self, handles: Sequence[Any]) -> None:
-        """Dask remembers a failure, even when its cause, such as a database that was down, has passed."""
-        if failed := [handle for handle in handles if handle.status == "error"]:
-            self._client.retry(failed)
+    def _futures(self, handles: Sequence[_Handle]) -> dict[str, Any]:
+        """Dask runs a loader only if no worker has the value of its key."""
+        loaders = {handle.key: handle.loader for handle in handles}
+        return dict(zip(loaders, self._client.map(_run, list(loaders.values()), key=list(loaders)), strict=True))
+
+    def _finish(self, futures: Sequence[Any]) -> None:
+        """Wait, and try failures again: Dask remembers one even when its cause, such as a database down, has passed."""
+        with self._client.as_current():
+            distributed.wait(futures)
+            if failed := [future for future in futures if future.status == "error"]:
+                self._client.retry(failed)
+                distributed.wait(failed)
+                self._client.gather([future for future in failed if future.status == "error"])
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
+        if os.getpid() != self._process:  # the client's thread did not come along, so a call would wait for ever
+            raise ClusterError(f"{self._scheduler}: a cluster's client cannot cross a fork; open the gallery again")
         try:
             yield
         except IrisError as error:
@@ -89,8 +109,10 @@ class Cluster:
 
 def _portable(item: object) -> object:
     """Workers need not see our files."""
-    if isinstance(item, tuple):
-        return _portable(item[0]), *item[1:]
+    if isinstance(item, tuple | list):
+        return tuple(map(_portable, item))
+    if isinstance(item, Mapping) and set(item) <= {"left", "right"}:  # any other is a template, whose text is no path
+        return {side: _portable(eye) for side, eye in item.items()}
     if not isinstance(item, str | os.PathLike):
         return item
     with naming(item):

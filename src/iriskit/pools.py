@@ -17,7 +17,7 @@ class Pool(Protocol):
     def threads(self) -> int: ...
 
     def map(self, function: Callable[[Any], Result], inputs: Sequence[Any]) -> list[Result | IrisError]:
-        """Apply `function` to images, files, or tuples that begin with one. A bad one gives its error as its result."""
+        """Apply `function` to images or files, alone or in tuples, lists or by side. A bad one gives its error."""
 
     def hold(self, name: str, loaders: Mapping[str, Callable[[], object]]) -> list[Any]:
         """Keep just these values in memory, and return their handles. A key that is held is not loaded again."""
