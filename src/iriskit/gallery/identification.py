@@ -52,7 +52,8 @@ def probe_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName) -> Temp
 def probe_templates(probe: Probes, encoder: Encoder, segmenter: SegmenterName) -> list[Template]:
     templates = [probe_template(eye, encoder, segmenter) for eye in _eyes_in(probe)]
     if len(templates) == 2:
-        require_two_eyes(*(as_template(template, encoder) for template in templates))
+        first, second = (as_template(template, encoder) for template in templates)
+        require_two_eyes(first, second)
     return templates
 
 
