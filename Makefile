@@ -14,6 +14,7 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev $(VENV)/.train
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 $(VENV)/.base: pyproject.toml

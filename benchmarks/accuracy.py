@@ -13,13 +13,13 @@ from peer import open_iris_distances
 from scipy.linalg import block_diag
 
 import iriskit
-from iriskit.encoding import SHIPPED_ENCODERS
+from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation.metrics import ErrorCurve, Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix
 from iriskit.evaluation.recognition import bootstrap_figures, encode_captures
-from iriskit.impostors import DEFAULT_FMR
 from iriskit.matching.fusion import fuse_templates
-from iriskit.parallel import keeping_errors
+from iriskit.support.parallel import keeping_errors
 
 OTHERS = SETS[1:]
 PAIRED = (("learned", "open-iris"), ("gabor", "open-iris"), ("ordinal", "gabor"))

@@ -10,8 +10,8 @@ import sys
 import time
 from pathlib import Path
 
-from iriskit.datasets import load_captures
-from iriskit.parallel import core_count
+from iriskit.datasets.captures import load_captures
+from iriskit.support.parallel import core_count
 
 DATA = Path(os.environ.get("IRISKIT_DATA", "~/iris-data")).expanduser()
 # `validation` is for trying a change; `test` is for reporting it.

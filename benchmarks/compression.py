@@ -10,15 +10,15 @@ from common import captures, median_seconds, save
 from false_matches import counts
 
 import iriskit
+from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.api.pipeline import locate
 from iriskit.compression.hevc import intra_frame
 from iriskit.compression.ordinary import jpeg2000
-from iriskit.encoding import SHIPPED_ENCODERS
+from iriskit.core.strip import unwrap
 from iriskit.evaluation.metrics import Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pipeline import locate
-from iriskit.records.kinds import stored_pixels, window_for
+from iriskit.formats.records.kinds import stored_pixels, window_for
+from iriskit.support.parallel import keeping_errors, map_batch
 
 BUDGETS = {"iris": (250, 350, 500, 750, 1000, 2000), "jpeg2000": (1000, 2000)}
 BASELINE = "jpeg2000 2000"

@@ -9,7 +9,7 @@ import numpy as np
 from common import captures
 
 import iriskit
-from iriskit.parallel import keeping_errors, map_batch
+from iriskit.support.parallel import keeping_errors, map_batch
 
 SECTORS, CHANNELS = 16, 6
 

@@ -7,14 +7,15 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
-from iriskit.datasets import numbered
-from iriskit.encoding import SHIPPED_ENCODERS
+from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.api.segmenters import load_segmenter
+from iriskit.core.geometry import pixel_grid
+from iriskit.core.strip import unwrap
+from iriskit.datasets.captures import numbered
 from iriskit.evaluation.pairs import distance_matrix
-from iriskit.geometry import pixel_grid
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.segmentation import load_segmenter
-from iriskit.synthesis import LabelledEye, conditions
+from iriskit.support.parallel import keeping_errors, map_batch
+from iriskit.synthesis import conditions
+from iriskit.synthesis.labelled import LabelledEye
 
 RATES = (1e-3, 1e-4, 1e-6)
 

@@ -20,7 +20,7 @@ from distractors import Distractors
 import iriskit
 from iriskit.matching import kernel, sketch
 from iriskit.matching.scores import BLOCK, Probe, search_shifts
-from iriskit.parallel import map_batch
+from iriskit.support.parallel import map_batch
 
 MILLION = 1_000_000
 _MEMORY = """

@@ -13,9 +13,9 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
-from iriskit.parallel import map_batch
-from iriskit.synthesis import LabelledEye
+from iriskit.support.parallel import map_batch
 from iriskit.synthesis.conditions import CONDITIONS, IN_PLACE, SEVERITIES
+from iriskit.synthesis.labelled import LabelledEye
 
 PROBES = {"lamp": 120, "interval": 50, "iitd": 50, "mmu1": 30}
 

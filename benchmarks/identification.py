@@ -10,11 +10,11 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
+from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.evaluation.identification import GALLERY_SIZES, identification_of
 from iriskit.evaluation.pairs import distance_matrix
 from iriskit.gallery.enrollment import LEAST_SCORE
-from iriskit.impostors import DEFAULT_FPIR, per_try
-from iriskit.parallel import map_batch
+from iriskit.support.parallel import map_batch
 
 
 def any_capture_enrolled(listed, templates, impostors):

@@ -10,9 +10,9 @@ from common import SETS, SPLIT, captures, save
 from peer import open_iris_templates
 
 import iriskit
-from iriskit.datasets import numbered
+from iriskit.datasets.captures import numbered
+from iriskit.formats.open_iris import read_template
 from iriskit.matching.calibration import fit_impostor_model
-from iriskit.open_iris import read_template
 
 STRIDE = {"validation": 2, "test": 5}[SPLIT]  # open-iris takes half a second an image
 

@@ -7,10 +7,10 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
+from iriskit.api.segmenters import load_segmenter
+from iriskit.core.strip import unwrap
 from iriskit.evaluation.pairs import Pairs, distance_matrix
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.segmentation import load_segmenter
+from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.training.calibrated import split_for_calibration
 from iriskit.training.ordinal import describe, select_units, unit_distances
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from common import captures, save
 
 import iriskit
-from iriskit.parallel import keeping_errors, map_batch
+from iriskit.support.parallel import keeping_errors, map_batch
 
 
 def main():

@@ -11,9 +11,9 @@ import numpy as np
 from common import DATA, HERE
 
 import iriskit
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.runtime import SHIPPED_MODELS
-from iriskit.segmentation import load_segmenter
+from iriskit.api.segmenters import load_segmenter
+from iriskit.support.parallel import keeping_errors, map_batch
+from iriskit.support.runtime import SHIPPED_MODELS
 
 
 def open_iris_distances(paths):

@@ -13,9 +13,9 @@ from common import SETS, captures, save
 
 import iriskit
 from iriskit.evaluation.quality import evaluate_quality
-from iriskit.parallel import keeping_errors, map_batch
 from iriskit.quality.degradations import DEGRADATIONS
-from iriskit.synthesis import LabelledEye
+from iriskit.support.parallel import keeping_errors, map_batch
+from iriskit.synthesis.labelled import LabelledEye
 
 BANDS = (0, 1, 15, 25, 35, 45, 60, 101)
 SEVERITIES = (0, 0.25, 0.5, 0.75, 1)

@@ -22,8 +22,8 @@ from distractors import Distractors
 from serving import form, memory_mb, serving
 
 import iriskit
-from iriskit.images import png_bytes
-from iriskit.parallel import map_batch
+from iriskit.api.images import png_bytes
+from iriskit.support.parallel import map_batch
 
 CLIENTS = 8
 

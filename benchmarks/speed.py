@@ -14,11 +14,11 @@ from peer import card_network, open_iris_times
 from PIL import Image
 
 import iriskit
-from iriskit.encoding import SHIPPED_ENCODERS
+from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.core.strip import unwrap
 from iriskit.matching.scores import search_shifts
-from iriskit.normalization import unwrap
-from iriskit.parallel import map_batch
-from iriskit.runtime import Network
+from iriskit.support.parallel import map_batch
+from iriskit.support.runtime import Network
 
 REFERENCES = 100_000
 

@@ -6,7 +6,7 @@ usage: python recipes/gabor.py OUT.json MANIFEST...
 import sys
 from pathlib import Path
 
-from iriskit.datasets import load_captures
+from iriskit.datasets.captures import load_captures
 from iriskit.training.calibrated import calibrated_encoder, split_for_calibration
 
 PARAMETERS = {

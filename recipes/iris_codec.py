@@ -10,14 +10,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import locate
 from iriskit.compression.iris import transform
 from iriskit.compression.iris.codec import analyse
 from iriskit.compression.iris.entropy import LARGEST, LOWEST_CLASS, PER_OCTAVE
-from iriskit.datasets import load_captures
-from iriskit.images import read_image
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pipeline import locate
+from iriskit.core.strip import unwrap
+from iriskit.datasets.captures import load_captures
+from iriskit.support.parallel import keeping_errors, map_batch
 
 # Matchers weigh every frequency of their band about equally, however weak it is, so steps follow the spreads
 # part of the way. Past the band (radial, angular) they grow, and fine detail is the last to get any bits.

@@ -11,9 +11,9 @@ import csv
 import sys
 from pathlib import Path
 
-from iriskit.datasets import hold_out, load_captures
-from iriskit.geometry import Ellipse
-from iriskit.images import read_image, write_png
+from iriskit.api.images import read_image, write_png
+from iriskit.core.geometry import Ellipse
+from iriskit.datasets.captures import hold_out, load_captures
 
 
 def eyeball_mask(capture, circles, data):

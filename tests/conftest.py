@@ -11,7 +11,10 @@ from typer.testing import CliRunner
 
 import iriskit
 from iriskit.cli import app
-from iriskit.synthesis.data_set import write_data_set
+from iriskit.datasets.rendered import write_data_set
+
+# Set before torch loads: its idle threads spin, and crawl when the other cores are busy.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -14,7 +14,7 @@ import typer
 from iriskit import __version__
 from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, serve, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
-from iriskit.errors import IrisError
+from iriskit.support.errors import IrisError
 
 app = command_group("Iris recognition for near-infrared eye images. Exit 0: done or match; 1: no match; 2: error.")
 for verb in (

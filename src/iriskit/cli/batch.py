@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from iriskit.api.folders import leave_out, scan
+from iriskit.api.images import SUFFIXES
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.cli.outputs import guard
-from iriskit.errors import IrisError
-from iriskit.folders import leave_out, scan
-from iriskit.images import SUFFIXES
-from iriskit.parallel import keeping_errors, map_batch
+from iriskit.support.errors import IrisError
+from iriskit.support.parallel import keeping_errors, map_batch
 
 Record = dict[str, Any]
 

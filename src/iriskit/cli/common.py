@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
-from iriskit.errors import IrisError
+from iriskit.support.errors import IrisError
 
 EXIT_NO_MATCH, EXIT_ERROR = 1, 2
 

@@ -29,7 +29,7 @@ def compress(
     as_json: AsJson = False,
 ) -> None:
     """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
-    from iriskit.compression.codecs import SUFFIXES, check_options
+    from iriskit.api.compression import SUFFIXES, check_options
 
     check_options(codec, max_bytes, bpp, weights)
     _convert(
@@ -54,7 +54,7 @@ def decompress(
     as_json: AsJson = False,
 ) -> None:
     """Write compressed images, or the images in ISO records, as PNG."""
-    from iriskit.images import png_bytes
+    from iriskit.api.images import png_bytes
 
     _convert(
         lambda path: png_bytes(iriskit.decompress(path, weights=weights, preview=preview)),
@@ -92,8 +92,8 @@ def record(
     as_json: AsJson = False,
 ) -> None:
     """Write each image as an ISO/IEC 19794-6:2011 record."""
-    from iriskit.layouts import eye_named
-    from iriskit.records.writer import check_options
+    from iriskit.api.records import check_options
+    from iriskit.formats.layouts import eye_named
 
     check_options(kind, codec)
     side = eye_named(eye) if eye else None
@@ -122,7 +122,7 @@ def _convert(
     as_json: bool,
 ) -> None:
     from iriskit.cli.batch import attempt_all, finish, inputs_apart_from_results, output_files
-    from iriskit.files import write_file
+    from iriskit.support.files import write_file
 
     inputs = inputs_apart_from_results(images, out, [suffix], overwrite)
     targets = output_files(inputs, out, suffix, models)

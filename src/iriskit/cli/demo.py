@@ -17,10 +17,10 @@ def demo(
     """Match three rendered eyes, and save a picture of the stages."""
     import numpy as np
 
+    from iriskit.api.images import write_png
     from iriskit.cli.outputs import guard
-    from iriskit.images import write_png
-    from iriskit.normalization import unwrap
-    from iriskit.pictures import stages
+    from iriskit.core.pictures import stages
+    from iriskit.core.strip import unwrap
 
     guard([out], ())
     templates, panels = [], []
@@ -48,7 +48,7 @@ def synth(
     overwrite: Overwrite = False,
 ) -> None:
     """Render a data set of synthetic eyes, with exact labels and a manifest."""
-    from iriskit.synthesis.data_set import write_data_set
+    from iriskit.datasets.rendered import write_data_set
 
     print(
         write_data_set(out, subjects, captures, seed=seed, size=(width, height), workers=workers, overwrite=overwrite)

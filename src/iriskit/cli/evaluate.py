@@ -27,8 +27,8 @@ from iriskit.cli.common import (
     printable,
 )
 from iriskit.cli.outputs import data_files, guard, require_free
-from iriskit.errors import DataSetError, ImageError, IrisError
-from iriskit.files import write_file
+from iriskit.support.errors import DataSetError, ImageError, IrisError
+from iriskit.support.files import write_file
 
 
 class _RecognitionByDefault(TyperGroup):
@@ -53,7 +53,7 @@ def recognition(
     as_json: AsJson = False,
 ) -> None:
     """Match every image against every other, and give the error rates. Several data sets are pooled."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation.recognition import MANIFEST_MASKS, evaluate_recognition
 
     segmenter = MANIFEST_MASKS if masks else segmenter
@@ -83,7 +83,7 @@ def identification(
     as_json: AsJson = False,
 ) -> None:
     """Enrol each eye's first image and search with the rest: ranks, and misses against false positives."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation.identification import evaluate_identification, identification_report
 
     captures = load_captures(*data)
@@ -131,7 +131,7 @@ def segmentation(
     as_json: AsJson = False,
 ) -> None:
     """Score a segmenter against each manifest's masks, clean and under changed contrast and brightness."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation.segmentation import evaluate_segmentation, segmentation_report
 
     data_sets = {str(source): load_captures(source) for source in data}
@@ -164,7 +164,7 @@ def quality(
     as_json: AsJson = False,
 ) -> None:
     """Show how errors fall as the worst images are rejected, by the predictor and by hand-made measures."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation.quality import evaluate_quality, quality_report
 
     captures = load_captures(*data)
@@ -198,7 +198,7 @@ def compression(
     as_json: AsJson = False,
 ) -> None:
     """Compare the codecs' distortion, time and effect on recognition. This takes seconds an image."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation.compression import RATES, evaluate_compression
 
     captures = load_captures(*data)

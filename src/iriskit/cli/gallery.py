@@ -47,7 +47,7 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Erase subjects: their names, templates and images."""
-    from iriskit.parallel import keeping_errors
+    from iriskit.support.parallel import keeping_errors
 
     with iriskit.Gallery(gallery, create=False, scheduler=scheduler) as people:
         errors = {name: keeping_errors(people.remove)(name) for name in dict.fromkeys(subjects)}

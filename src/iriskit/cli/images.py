@@ -39,14 +39,14 @@ def segment(
     as_json: AsJson = False,
 ) -> None:
     """Write each image's masks, and an overlay that shows them."""
+    from iriskit.api.images import png_bytes
+    from iriskit.api.segmenters import load_segmenter
     from iriskit.cli.batch import attempt_all, finish, inputs_apart_from_results
     from iriskit.cli.outputs import guard
-    from iriskit.errors import naming
-    from iriskit.files import write_files
-    from iriskit.images import png_bytes
-    from iriskit.pictures import overlay
-    from iriskit.segmentation import load_segmenter
-    from iriskit.segmentation.result import CLASSES
+    from iriskit.core.pictures import overlay
+    from iriskit.core.segmentation import CLASSES
+    from iriskit.support.errors import naming
+    from iriskit.support.files import write_files
 
     run, masks = load_segmenter(segmenter, device), (*CLASSES, "usable")
     endings = {name: f".{name}.png" for name in (*masks, "overlay")}
@@ -85,12 +85,12 @@ def encode(
     as_json: AsJson = False,
 ) -> None:
     """Write each image's template."""
+    from iriskit.api.segmenters import load_segmenter
     from iriskit.cli.batch import find_inputs, finish, output_files, record_of
-    from iriskit.files import write_file
-    from iriskit.parallel import keeping_errors
-    from iriskit.pools import open_pool, stream
-    from iriskit.segmentation import load_segmenter
-    from iriskit.template import SUFFIX
+    from iriskit.core.template import SUFFIX
+    from iriskit.support.files import write_file
+    from iriskit.support.parallel import keeping_errors
+    from iriskit.support.pools import open_pool, stream
 
     inputs, code = find_inputs(images), iriskit.load_encoder(encoder, device)
     load_segmenter(segmenter, device)  # fail now, not once for every image
@@ -149,12 +149,12 @@ def fuse(
     as_json: AsJson = False,
 ) -> None:
     """Make one better template from several captures of an eye."""
+    from iriskit.api.pipeline import as_templates
     from iriskit.cli.batch import find_inputs
     from iriskit.cli.outputs import guard
-    from iriskit.files import write_file
+    from iriskit.core.template import SUFFIX
     from iriskit.matching.fusion import fuse_templates
-    from iriskit.pipeline import as_templates
-    from iriskit.template import SUFFIX
+    from iriskit.support.files import write_file
 
     if out.suffix != SUFFIX:
         raise iriskit.IrisError(f"{out}: name the template NAME{SUFFIX}")

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from iriskit.errors import IrisError
-from iriskit.files import holds_content, occupied, require_replaceable, starts_with
+from iriskit.support.errors import IrisError
+from iriskit.support.files import holds_content, occupied, require_replaceable, starts_with
 
 if TYPE_CHECKING:
-    from iriskit.datasets import Capture
+    from iriskit.datasets.captures import Capture
 
 
 def guard(outputs: Iterable[Path], inputs: Iterable[Path], models: Iterable[str | Path | None] = ()) -> None:

@@ -86,7 +86,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
-    from iriskit.layouts import eye_named
+    from iriskit.formats.layouts import eye_named
 
     with iriskit.Gallery(gallery, create=False, segmenter=segmenter) as people:
         result = people.verify(subject, probe, eye and eye_named(eye), fmr)
@@ -109,10 +109,10 @@ def identify(
     as_json: AsJson = False,
 ) -> None:
     """Find who each probe is. Exits 0 if all are found, and 1 if any is a stranger."""
+    from iriskit.api.images import SUFFIXES
+    from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs, finish, record_of
-    from iriskit.images import SUFFIXES
-    from iriskit.pipeline import TEMPLATE_SUFFIXES
-    from iriskit.template import SUFFIX
+    from iriskit.core.template import SUFFIX
 
     many = (len(probes) > 1 and not both) or probes[0].is_dir()
     with iriskit.Gallery(
@@ -139,13 +139,13 @@ def identify(
 def _labelled(
     sources: list[Path], subject: str | None, eye: str | None, on_unreadable: Callable[[Path, iriskit.IrisError], None]
 ) -> list[tuple[str, Path, str | None]]:
+    from iriskit.api.folders import is_wanted
+    from iriskit.api.images import SUFFIXES
+    from iriskit.api.listing import list_files
+    from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs
-    from iriskit.datasets import load_captures
-    from iriskit.folders import is_wanted
-    from iriskit.images import SUFFIXES
-    from iriskit.layouts import eye_in, eye_named
-    from iriskit.pipeline import TEMPLATE_SUFFIXES
-    from iriskit.template import SUFFIX
+    from iriskit.core.template import SUFFIX
+    from iriskit.formats.layouts import eye_in, eye_named
 
     side, suffixes = eye_named(eye) if eye else None, SUFFIXES | {SUFFIX}
     if subject is not None:
@@ -153,5 +153,5 @@ def _labelled(
         return [(subject, p, side or eye_in(p)) for p in paths]
     if bare := [path for path in sources if os.access(path, os.R_OK) and is_wanted(path, SUFFIXES | TEMPLATE_SUFFIXES)]:
         raise iriskit.IrisError(f"{bare[0]}: say whose eye it is with --subject")
-    captures = load_captures(*sources, suffixes=suffixes, need_eyes=False, on_unreadable=on_unreadable)
+    captures = list_files(*sources, suffixes=suffixes, need_eyes=False, on_unreadable=on_unreadable)
     return [(c.subject, c.path, c.eye or side) for c in captures]

@@ -29,10 +29,10 @@ def quality(
     as_json: AsJson = False,
 ) -> None:
     """Score captures from 0 to 100, and say what to change about the poor ones."""
+    from iriskit.api.quality import load_predictor
+    from iriskit.api.segmenters import load_segmenter
     from iriskit.cli.batch import attempt_all, find_inputs, finish
     from iriskit.quality.measures import outside_thresholds
-    from iriskit.quality.predictor import load_predictor
-    from iriskit.segmentation import load_segmenter
 
     if as_csv and as_json:
         raise iriskit.IrisError("choose --csv or --json, not both")

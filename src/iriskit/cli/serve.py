@@ -66,7 +66,7 @@ def serve(
 
 def _token(gallery: str, url: str) -> tuple[str, str]:
     """Return the token and a line about it. It is kept in the user's own folder: a gallery's may be shared."""
-    from iriskit.files import read_file, write_file
+    from iriskit.support.files import read_file, write_file
 
     if given := os.environ.get(TOKEN_VARIABLE, "").strip():
         return given, f"The token is {TOKEN_VARIABLE}."

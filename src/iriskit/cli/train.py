@@ -19,7 +19,7 @@ from iriskit.cli.common import (
     print_table,
 )
 from iriskit.cli.outputs import data_files, guard, require_free
-from iriskit.files import write_file, write_files
+from iriskit.support.files import write_file, write_files
 
 app = command_group("Train a segmenter, an encoder, a quality predictor or a codec on your own images.")
 
@@ -47,7 +47,7 @@ def segmenter(
     if any(side < 64 or side % 32 for side in frame):
         raise typer.BadParameter("each side must be a multiple of 32, from 64 up", param_hint="--frame")
     with long_run("train"):
-        from iriskit.datasets import load_captures
+        from iriskit.datasets.captures import load_captures
         from iriskit.training.segmenter.train import segmenter_files, train_segmenter
 
         data_sets = [load_captures(source) for source in data]
@@ -79,7 +79,7 @@ def encoder(
 ) -> None:
     """Train or fine-tune a learned iris code, and calibrate it. Run it again to resume."""
     with long_run("train"):
-        from iriskit.datasets import load_captures
+        from iriskit.datasets.captures import load_captures
         from iriskit.training.encoder.train import train_encoder
 
         data_sets = [load_captures(source) for source in data]
@@ -100,8 +100,8 @@ def ordinal(
 ) -> None:
     """Select ordinal features for your camera, and calibrate them. A picture of them is written beside OUT."""
     with long_run("ordinal"):
-        from iriskit.datasets import load_captures
-        from iriskit.images import png_bytes
+        from iriskit.api.images import png_bytes
+        from iriskit.datasets.captures import load_captures
         from iriskit.training.ordinal import train_ordinal, units_picture
 
         data_sets, picture = [load_captures(source) for source in data], out.parent / f"{out.stem}-units.png"
@@ -134,7 +134,7 @@ def quality(
 ) -> None:
     """Train a quality predictor for an encoder. Run it again to resume."""
     with long_run("train"):
-        from iriskit.datasets import load_captures
+        from iriskit.datasets.captures import load_captures
         from iriskit.training.quality.train import train_quality
 
         captures = load_captures(*data)
@@ -161,7 +161,7 @@ def codec(
 ) -> None:
     """Train one of the published learned codecs. Run it again to resume."""
     with long_run("train"):
-        from iriskit.datasets import load_captures
+        from iriskit.datasets.captures import load_captures
         from iriskit.training.codec.train import train_codec
 
         captures = load_captures(*data)
@@ -184,7 +184,7 @@ def calibrate(
     as_json: AsJson = False,
 ) -> None:
     """Refit an encoder's false match rates for your camera. Name the result wherever an encoder is named."""
-    from iriskit.datasets import load_captures
+    from iriskit.datasets.captures import load_captures
     from iriskit.evaluation import recognition
 
     data_sets = [load_captures(source) for source in data]

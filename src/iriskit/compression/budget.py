@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import TypeAlias
 
-from iriskit.arrays import Pixels
+from iriskit.support.arrays import Pixels
 
 # Returns the best file that fits the budget or, if none does, the smallest that it can make.
 Codec: TypeAlias = Callable[[Pixels, int], bytes]

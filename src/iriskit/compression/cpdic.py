@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.compression.container import Container
 from iriskit.compression.weights import (
     Weights,
     WeightsPath,
@@ -22,7 +20,9 @@ from iriskit.compression.weights import (
     to_unit,
     weights_of,
 )
-from iriskit.errors import CodecError
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import CodecError
 
 CHANNELS, LAYERS = 32, 4
 FIXED_POINT = 256  # the value of 1 in the context model's weights and activations

@@ -1,10 +1,10 @@
 """Opening the container."""
 
-from iriskit.arrays import Pixels
 from iriskit.compression import cpdic, dsslic, hevc
-from iriskit.compression.container import Container
 from iriskit.compression.iris import codec as iris
 from iriskit.compression.weights import WeightsPath
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Pixels
 
 
 def decode_container(data: bytes, weights: WeightsPath | None = None, preview: bool = False) -> Pixels:

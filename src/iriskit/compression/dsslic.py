@@ -8,10 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array, Mask, Pixels
 from iriskit.compression import hevc
 from iriskit.compression.budget import best_that_fits
-from iriskit.compression.container import Container
 from iriskit.compression.weights import (
     Weights,
     WeightsPath,
@@ -22,7 +20,9 @@ from iriskit.compression.weights import (
     to_unit,
     weights_of,
 )
-from iriskit.errors import CodecError
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Array, Mask, Pixels
+from iriskit.support.errors import CodecError
 
 LEVELS = 16  # of the small image
 _FRACTIONS = 4  # scaling the residual reaches between HEVC's steps, so that a file fills its budget

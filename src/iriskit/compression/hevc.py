@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Pixels
 from iriskit.compression.budget import best_that_fits
-from iriskit.compression.container import Container
-from iriskit.errors import CodecError
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Pixels
+from iriskit.support.errors import CodecError
 
 STEPS = range(52)
 _LEAST_SIDE = 64  # x265 needs one whole coding tree unit

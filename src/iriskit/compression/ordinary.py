@@ -1,8 +1,8 @@
 """Codecs that write their ordinary files, through Pillow."""
 
-from iriskit.arrays import Pixels
 from iriskit.compression.budget import best_that_fits
-from iriskit.raster import saved
+from iriskit.formats.raster import saved
+from iriskit.support.arrays import Pixels
 
 
 def jpeg(pixels: Pixels, max_bytes: int) -> bytes:

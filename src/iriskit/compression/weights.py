@@ -9,11 +9,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.compression.container import Container
-from iriskit.errors import CodecError, ModelError, naming
-from iriskit.files import read_file
-from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import CodecError, ModelError, naming
+from iriskit.support.files import read_file
+from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 
 WeightsPath = str | os.PathLike[str]
 # The networks work on the whole frame at once, at several hundred bytes a pixel.

@@ -2,34 +2,26 @@
 
 import hashlib
 import json
-import math
 from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from functools import lru_cache
 from typing import Any, Protocol, Self
 
-import numpy as np
-
-from iriskit import open_iris
-from iriskit.arrays import Mask
+from iriskit.core.impostors import ImpostorModel
+from iriskit.core.strip import NORMALIZATION, Strip
+from iriskit.core.template import Scheme, Template
+from iriskit.core.texture import require_texture
 from iriskit.encoding.gabor import Gabor
 from iriskit.encoding.learned import Learned
 from iriskit.encoding.ordinal import Ordinal
-from iriskit.errors import ModelError, NoIrisError
-from iriskit.impostors import ImpostorModel
-from iriskit.normalization import NORMALIZATION, Strip, local_mean
-from iriskit.template import Scheme, Template
+from iriskit.formats import open_iris
+from iriskit.support.arrays import Mask
+from iriskit.support.errors import ModelError
 
 FORMAT = 1
 # A model under which nothing matches, for an encoder that has not been calibrated yet.
 UNCALIBRATED = ImpostorModel(centre=1e-9, spread=0.5, pairs=0)
-
-_MIN_USABLE = 0.1
-_MIN_TEXTURE = 0.0025  # relative contrast
-_MIN_COHERENCE = 0.045
-# Only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing on a drawn disc is not.
-_FAINT, _BLURRED_COHERENCE = 0.008, 0.6
 
 
 class Extractor(Protocol):
@@ -138,25 +130,3 @@ class Encoder:
 def encoder_in(data: bytes, device: str = "cpu") -> Encoder:
     """Return the encoder that a gallery or a task carries. Each is built once."""
     return Encoder.from_bytes(data, device)
-
-
-def texture(strip: Strip) -> tuple[float, float]:
-    """Return the relative contrast of the iris pattern, and its share of all variation along the angle.
-
-    A pattern carries on from one radius to the next. Sensor noise does not, and plain rings do not vary.
-    """
-    rings = np.s_[8 : 56 : min(max(math.ceil(1.5 * len(strip.pixels) / strip.width), 2), 8)]  # over a pixel apart
-    middle = Strip(strip.pixels[rings], strip.usable[rings], strip.width)
-    contrast = local_mean(middle.contrast((1, 31)).clip(-0.15, 0.15), (1, 3))
-    shared = float(np.vdot(contrast[1:], contrast[:-1]))
-    area = float(np.vdot(middle.usable[1:], middle.usable[:-1]))
-    return (max(shared, 0) / (area + 1)) ** 0.5, shared / (float(np.vdot(contrast, contrast)) + 1e-9)
-
-
-def require_texture(strip: Strip) -> None:
-    """Refuse a strip with nothing to encode."""
-    if (visible := strip.usable.mean()) < _MIN_USABLE:
-        raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
-    contrast, coherence = texture(strip)
-    if contrast < _MIN_TEXTURE or coherence < (_BLURRED_COHERENCE if contrast < _FAINT else _MIN_COHERENCE):
-        raise NoIrisError("too little iris texture: the iris shows no pattern; check focus and exposure")

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from iriskit.arrays import Array, Mask
-from iriskit.normalization import Strip, local_mean
+from iriskit.core.strip import Strip, local_mean
+from iriskit.support.arrays import Array, Mask
 
 _STRIP = (32, 512)
 _BACKGROUND = (7, 31)

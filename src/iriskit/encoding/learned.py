@@ -4,9 +4,9 @@ import base64
 
 import numpy as np
 
-from iriskit.arrays import Array, Mask
-from iriskit.normalization import Strip
-from iriskit.runtime import Network
+from iriskit.core.strip import Strip
+from iriskit.support.arrays import Array, Mask
+from iriskit.support.runtime import Network
 
 
 class Learned:

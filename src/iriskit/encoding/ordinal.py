@@ -8,8 +8,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Mask
-from iriskit.normalization import Strip
+from iriskit.core.strip import Strip
+from iriskit.support.arrays import Array, Mask
 
 STRIP = (32, 512)
 COLUMNS = 256

@@ -9,22 +9,22 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
+from iriskit.api.compression import LEARNED, SUFFIXES, check_options, compress, decompress, iris_mask
+from iriskit.api.encoders import load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import encode
 from iriskit.compression import dsslic
-from iriskit.compression.codecs import LEARNED, SUFFIXES, check_options, compress, decompress, iris_mask
 from iriskit.compression.weights import WeightsPath
-from iriskit.datasets import Capture
-from iriskit.encoding import load_encoder
-from iriskit.errors import CodecError, DataSetError, IrisError
+from iriskit.core.geometry import reduce
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture
 from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
-from iriskit.geometry import reduce
-from iriskit.images import read_image
-from iriskit.parallel import keeping_errors, map_batch, sift
-from iriskit.pipeline import encode
 from iriskit.segmentation.boundaries import segmentation_from_mask
-from iriskit.segmentation.result import Segmentation
-from iriskit.template import Template
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import CodecError, DataSetError, IrisError
+from iriskit.support.parallel import keeping_errors, map_batch, sift
 
 STUDY_SHAPE = (256, 512)
 RATES = (0.3, 0.6)

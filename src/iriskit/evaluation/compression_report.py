@@ -4,11 +4,11 @@ from collections import defaultdict
 
 import numpy as np
 
-from iriskit.encoding import load_encoder
+from iriskit.api.encoders import load_encoder
+from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation import report
 from iriskit.evaluation.compression import ORIGINAL, CompressionStudy
 from iriskit.evaluation.recognition_report import distributions
-from iriskit.impostors import DEFAULT_FMR
 
 _CURVES = (
     ("bpp", "psnr", "PSNR in dB"),

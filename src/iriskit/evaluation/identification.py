@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture, numbered
-from iriskit.encoding import DEFAULT_ENCODER, EncoderName, load_encoder
-from iriskit.errors import DataSetError, IrisError
+from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.core.impostors import DEFAULT_FPIR, ImpostorModel, per_try
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture, numbered
 from iriskit.evaluation import report
 from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.pairs import distance_matrix, require_pairs
 from iriskit.evaluation.recognition import encode_captures
-from iriskit.impostors import DEFAULT_FPIR, ImpostorModel, per_try
-from iriskit.template import Template
+from iriskit.support.arrays import Array
+from iriskit.support.errors import DataSetError, IrisError
 
 RANKS = (1, 5, 10)
 STATED_RATES = (0.1, 0.01, DEFAULT_FPIR)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture, numbered
-from iriskit.errors import IrisWarning
-from iriskit.impostors import ImpostorModel
+from iriskit.core.impostors import ImpostorModel
+from iriskit.datasets.captures import Capture, numbered
 from iriskit.matching.calibration import MIN_PAIRS, beyond_chance
+from iriskit.support.arrays import Array
+from iriskit.support.errors import IrisWarning
 
 _OVERWHELMING_FMR = 1e-12
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.support.arrays import Array
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture, numbered
-from iriskit.errors import DataSetError, IrisError
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture, numbered
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.matching.scores import distances
-from iriskit.template import Template
+from iriskit.support.arrays import Array
+from iriskit.support.errors import DataSetError, IrisError
 
 MAX_IMAGES = 20_000  # all pairs are held in memory
 REPLICATES = 300

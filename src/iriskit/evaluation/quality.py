@@ -8,26 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture, numbered
-from iriskit.encoding import DEFAULT_ENCODER, EncoderName, load_encoder
-from iriskit.errors import DataSetError, ImageError, IrisError, MultipleEyesError, NoIrisError
+from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import locate
+from iriskit.api.quality import DEFAULT_PREDICTOR, PredictorName, encode_and_assess
+from iriskit.core.impostors import DEFAULT_FMR
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture, numbered
 from iriskit.evaluation import report
 from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.evaluation.recognition import encode_captures
-from iriskit.images import read_image
-from iriskit.impostors import DEFAULT_FMR
-from iriskit.parallel import map_batch
-from iriskit.pipeline import locate
-from iriskit.quality.assessment import Quality, encode_and_assess
+from iriskit.evaluation.true_templates import feature_distance, true_templates
+from iriskit.quality.assessment import Quality
 from iriskit.quality.degradations import DEGRADATIONS, degrade
-from iriskit.quality.labels import feature_distance, true_templates
 from iriskit.quality.measures import MEASURES
-from iriskit.quality.predictor import DEFAULT_PREDICTOR, PredictorName
-from iriskit.synthesis import LabelledEye
-from iriskit.template import Template
+from iriskit.support.arrays import Array
+from iriskit.support.errors import DataSetError, ImageError, IrisError, MultipleEyesError, NoIrisError
+from iriskit.support.parallel import map_batch
+from iriskit.synthesis.labelled import LabelledEye
 
 REJECTION_RATES = (0, 0.01, 0.03, 0.1, 0.25, 0.5, 0.75, 0.95)
 # The hand-made factors in the results of Wang et al., and which way each is better.

@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.datasets import Capture
-from iriskit.encoding import DEFAULT_ENCODER, Encoder, EncoderName, load_encoder
-from iriskit.errors import DataSetError, IrisError, naming
+from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import as_template, locate, stored_template
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.core.impostors import DEFAULT_FMR
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import unwrap
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture
+from iriskit.encoding.encoder import Encoder
 from iriskit.evaluation.labels import different_eyes, mislabelled, warn_of_mislabelled
 from iriskit.evaluation.metrics import Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs, require_size
-from iriskit.images import read_image
-from iriskit.impostors import DEFAULT_FMR
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, fit_impostor_model
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pipeline import as_template, locate, stored_template
-from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
 from iriskit.segmentation.boundaries import segmentation_from_mask
-from iriskit.segmentation.result import Segmentation
-from iriskit.template import Template
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import DataSetError, IrisError, naming
+from iriskit.support.parallel import keeping_errors, map_batch
 
 # In place of a segmenter's name: use each capture's own mask.
 MANIFEST_MASKS = "masks"

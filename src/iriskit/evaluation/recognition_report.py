@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import stored_template
+from iriskit.api.segmenters import SegmenterName
+from iriskit.core.pictures import overlay, thumbnail
+from iriskit.datasets.captures import Capture
 from iriskit.evaluation import report
 from iriskit.evaluation.pairs import PairList, Pairs
 from iriskit.evaluation.recognition import Recognition, segment_capture
-from iriskit.images import read_image
-from iriskit.pictures import overlay, thumbnail
-from iriskit.pipeline import stored_template
-from iriskit.segmentation import SegmenterName
+from iriskit.support.arrays import Array
 
 _WORST = 6
 

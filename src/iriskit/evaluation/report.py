@@ -8,8 +8,8 @@ from html import escape
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from iriskit.arrays import Array
-from iriskit.images import png_bytes
+from iriskit.api.images import png_bytes
+from iriskit.support.arrays import Array
 
 PAGE_START = '<!doctype html><html lang="en"><meta charset="utf-8">'
 _STYLE = """

@@ -7,15 +7,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Mask, Pixels
-from iriskit.datasets import Capture
-from iriskit.errors import DataSetError, IrisError, MultipleEyesError, NoIrisError
+from iriskit.api.images import read_image
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, Segmenter, SegmenterName, load_segmenter
+from iriskit.core.pictures import thumbnail, tinted
+from iriskit.core.segmentation import CLASSES, Segmentation
+from iriskit.datasets.captures import Capture
 from iriskit.evaluation import report
-from iriskit.images import read_image
-from iriskit.parallel import map_batch, sift
-from iriskit.pictures import thumbnail, tinted
-from iriskit.segmentation import DEFAULT_SEGMENTER, Segmenter, SegmenterName, load_segmenter
-from iriskit.segmentation.result import CLASSES, Segmentation
+from iriskit.support.arrays import Array, Mask, Pixels
+from iriskit.support.errors import DataSetError, IrisError, MultipleEyesError, NoIrisError
+from iriskit.support.parallel import map_batch, sift
 from iriskit.synthesis.labelled import as_pixels
 
 LIGHTINGS = ("clean", "relit")

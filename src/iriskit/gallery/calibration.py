@@ -1,7 +1,7 @@
 """Telling a user's own calibration, which an import or upgrade must not drop, from a shipped one."""
 
-from iriskit.encoding import load_encoder
-from iriskit.template import Scheme
+from iriskit.api.encoders import load_encoder
+from iriskit.core.template import Scheme
 
 
 def has_custom_calibration(scheme: Scheme) -> bool:

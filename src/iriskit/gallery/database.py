@@ -10,9 +10,9 @@ import sqlalchemy
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from iriskit.errors import GalleryError
 from iriskit.gallery.forks import watch_forks
 from iriskit.gallery.location import Location
+from iriskit.support.errors import GalleryError
 
 WAIT_SECONDS = 120  # for another's write
 _CONNECT_SECONDS = 10

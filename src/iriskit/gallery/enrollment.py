@@ -5,22 +5,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from iriskit.encoding import Encoder
-from iriskit.errors import ClusterError, DuplicateEyeError, GalleryError, IrisError, PoorCaptureError, naming
+from iriskit.api.pipeline import Eye, as_template, locate, stored_template
+from iriskit.api.quality import encode_and_assess
+from iriskit.api.records import write_record
+from iriskit.api.segmenters import SegmenterName
+from iriskit.core.impostors import DEFAULT_FPIR, per_try
+from iriskit.core.template import Template
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import check_eye, check_name, name_key
 from iriskit.gallery.sides import read_with_eye, require_own_eye
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
-from iriskit.impostors import DEFAULT_FPIR, per_try
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pipeline import Eye, as_template, locate, stored_template
-from iriskit.pools import stream
-from iriskit.quality.assessment import encode_and_assess
-from iriskit.raster import source_name
-from iriskit.records.writer import write_record
-from iriskit.segmentation import SegmenterName
-from iriskit.template import Template
+from iriskit.support.errors import ClusterError, DuplicateEyeError, GalleryError, IrisError, PoorCaptureError, naming
+from iriskit.support.files import source_name
+from iriskit.support.parallel import keeping_errors, map_batch
+from iriskit.support.pools import stream
 
 LEAST_SCORE = 30  # about the first percentile of Lamp's validation subjects, whose captures are the poorest
 RECORD_BYTES = 8000  # two fit one of SQLite's pages

@@ -10,21 +10,23 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from iriskit import open_iris
-from iriskit.datasets import eye_named, load_captures
-from iriskit.encoding import Encoder, encoder_of
-from iriskit.errors import GalleryError, IrisWarning, TemplateError, naming
-from iriskit.files import write_file
+from iriskit.api.encoders import encoder_of
+from iriskit.api.listing import list_files
+from iriskit.api.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
+from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, strictest
+from iriskit.core.template import Scheme, Template
+from iriskit.encoding.encoder import Encoder
+from iriskit.formats import open_iris
+from iriskit.formats.layouts import eye_named
 from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.enrollment import Labelled, source_of
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK, check_eye, check_name
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
-from iriskit.impostors import DEFAULT_FMR, ImpostorModel, strictest
-from iriskit.parallel import batches, tracked
-from iriskit.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
-from iriskit.template import Scheme, Template
+from iriskit.support.errors import GalleryError, IrisWarning, TemplateError, naming
+from iriskit.support.files import write_file
+from iriskit.support.parallel import batches, tracked
 
 SUFFIX, VERSION = ".jsonl", 1
 _MAX_LINE = 2**28  # the first holds an encoder
@@ -107,7 +109,7 @@ def _export_lines(store: Store, encoder: Encoder) -> Iterator[bytes]:
 def _read_source(source: Path) -> tuple[_Origin, Iterator[Entry]]:
     """Return the entries in a file of lines, a manifest or a folder, and where they came from."""
     if source.suffix.lower() != SUFFIX:
-        listed = load_captures(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
+        listed = list_files(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
         return _Origin(), (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
     with naming(source):
         number, header = next(_objects(source), (0, {}))

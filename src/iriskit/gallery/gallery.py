@@ -8,8 +8,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from iriskit.encoding import Encoder, EncoderName, load_encoder
-from iriskit.errors import GalleryError, IrisError, UnknownSubjectError, naming
+from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.pipeline import Eye
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery import exchange
 from iriskit.gallery.database import Database
 from iriskit.gallery.enrollment import Checks, Enrollment, GivenEye, Labelled, Preparing, admit, admit_all, prepare
@@ -28,11 +31,9 @@ from iriskit.gallery.schema import check_eye
 from iriskit.gallery.store import Store, Subject
 from iriskit.gallery.upgrade import upgrade
 from iriskit.gallery.writer import Writer
-from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
 from iriskit.matching.scores import Comparison
-from iriskit.pipeline import Eye
-from iriskit.pools import open_pool, stream
-from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.support.errors import GalleryError, IrisError, UnknownSubjectError, naming
+from iriskit.support.pools import open_pool, stream
 
 
 class Gallery:

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from iriskit.encoding import Encoder
-from iriskit.errors import IrisError
-from iriskit.files import starts_with
+from iriskit.api.pipeline import Eye, as_template, stored_template
+from iriskit.api.segmenters import SegmenterName
+from iriskit.core.impostors import over_tries, per_try
+from iriskit.core.template import Template
+from iriskit.encoding.encoder import Encoder
+from iriskit.formats.records import layout
+from iriskit.formats.records.reader import Record, read_record
 from iriskit.gallery.index import Snapshot
 from iriskit.gallery.store import Store
-from iriskit.impostors import over_tries, per_try
 from iriskit.matching.fusion import joint_chance, require_two_eyes
 from iriskit.matching.scores import Comparison, compare_templates, distances
-from iriskit.pipeline import Eye, as_template, stored_template
-from iriskit.records import layout
-from iriskit.records.reader import Record, read_record
-from iriskit.segmentation import SegmenterName
-from iriskit.template import Template
+from iriskit.support.errors import IrisError
+from iriskit.support.files import starts_with
 
 # One eye; or both, as a pair, as {"left": ..., "right": ...} or as an ISO record.
 Probes: TypeAlias = Eye | tuple[Eye, Eye] | list[Eye]

@@ -9,14 +9,14 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, TypeVar
 
-from iriskit.encoding import Encoder
+from iriskit.core.template import Template
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.database import Database
 from iriskit.gallery.forks import watch_forks
 from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
 from iriskit.gallery.store import Store, template_in
-from iriskit.parallel import batches, tracked
-from iriskit.pools import ForgetfulCores, Pool
-from iriskit.template import Template
+from iriskit.support.parallel import batches, tracked
+from iriskit.support.pools import ForgetfulCores, Pool
 
 Key = TypeVar("Key", bound=Hashable)
 _BLOCKS_A_ROUND = 8

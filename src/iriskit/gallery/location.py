@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 from sqlalchemy import URL
 
-from iriskit.errors import GalleryError
+from iriskit.support.errors import GalleryError
 
 _URL = re.compile(r"\s*postgres(?:ql)?(?:\+\w+)?://(.*)", re.DOTALL)
 _URL_LIKE = re.compile(r"://|^\s*postgres(ql)?:/")  # pathlib drops the second slash

@@ -11,8 +11,8 @@ import zlib
 import numpy as np
 from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, String, Table
 
-from iriskit.errors import IrisError
-from iriskit.template import Scheme
+from iriskit.core.template import Scheme
+from iriskit.support.errors import IrisError
 
 VERSION = 1
 BLOCK = 256  # slots for codes in one row of `blocks`

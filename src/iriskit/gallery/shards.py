@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.core.template import Scheme, Template
 from iriskit.gallery.database import Database
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, template_in
 from iriskit.matching import sketch
 from iriskit.matching.scores import Probe, SlicedCodes
-from iriskit.template import Scheme, Template
+from iriskit.support.arrays import Array
 
 Hit = tuple[int, float]  # a subject's id, and the distance
 PairHit = tuple[int, int, float]

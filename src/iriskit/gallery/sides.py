@@ -3,16 +3,15 @@
 import os
 from collections.abc import Sequence
 
-from iriskit.arrays import Pixels
-from iriskit.errors import ImageError, WrongEyeError, naming
-from iriskit.files import NamedBytes, read_file
-from iriskit.images import ImageLike, read_image
-from iriskit.impostors import DEFAULT_FMR
+from iriskit.api.images import ImageLike, read_image
+from iriskit.core.impostors import DEFAULT_FMR
+from iriskit.core.template import Template
+from iriskit.formats.records import layout
+from iriskit.formats.records.reader import parse_record
 from iriskit.matching.scores import distances
-from iriskit.raster import MAX_FILE_BYTES, source_name
-from iriskit.records import layout
-from iriskit.records.reader import parse_record
-from iriskit.template import Template
+from iriskit.support.arrays import Pixels
+from iriskit.support.errors import ImageError, WrongEyeError, naming
+from iriskit.support.files import MAX_FILE_BYTES, NamedBytes, read_file, source_name
 
 
 def read_with_eye(image: ImageLike, given: str | None, refuse_contrary: bool) -> tuple[Pixels, str | None]:

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sqlalchemy import ColumnElement, Connection, bindparam, func, inspect, select
 
-from iriskit.arrays import Array
-from iriskit.encoding import Encoder
-from iriskit.encoding.encoder import encoder_in
-from iriskit.errors import GalleryError, ModelError, UnknownSubjectError
+from iriskit.core.template import Scheme, Template
+from iriskit.encoding.encoder import Encoder, encoder_in
 from iriskit.gallery import schema
 from iriskit.gallery.database import Database
 from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, check_name, name_key, subjects
-from iriskit.parallel import batches
-from iriskit.template import Scheme, Template
+from iriskit.support.arrays import Array
+from iriskit.support.errors import GalleryError, ModelError, UnknownSubjectError
+from iriskit.support.parallel import batches
 
 _IN_ONE_QUERY = 500
 _BLOCK = select(blocks.c.entries, block_states.c.checksum).where(

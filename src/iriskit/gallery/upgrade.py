@@ -4,21 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from iriskit.encoding import DEFAULT_ENCODER, Encoder, load_encoder
-from iriskit.errors import GalleryError, IrisError, UpgradeError
+from iriskit.api.encoders import DEFAULT_ENCODER, load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import locate
+from iriskit.api.segmenters import SegmenterName
+from iriskit.core.strip import unwrap
+from iriskit.core.template import Template
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
-from iriskit.images import read_image
 from iriskit.matching.scores import compare_templates
-from iriskit.normalization import unwrap
-from iriskit.parallel import batches, tracked
-from iriskit.pipeline import locate
-from iriskit.pools import Pool
-from iriskit.segmentation import SegmenterName
-from iriskit.template import Template
+from iriskit.support.errors import GalleryError, IrisError, UpgradeError
+from iriskit.support.parallel import batches, tracked
+from iriskit.support.pools import Pool
 
 Outcomes = dict[int, Template | IrisError]  # by capture
 

@@ -9,13 +9,13 @@ from itertools import count, groupby
 import numpy as np
 from sqlalchemy import Table, delete, func, insert, select, update
 
-from iriskit.arrays import Array
-from iriskit.encoding import Encoder
+from iriskit.core.template import Scheme, Template
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery import schema
 from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, name_key, subjects
 from iriskit.gallery.store import Entry, Store, StoredCapture
-from iriskit.parallel import batches
-from iriskit.template import Scheme, Template
+from iriskit.support.arrays import Array
+from iriskit.support.parallel import batches
 
 _ENTRIES_AT_ONCE = 8 * BLOCK
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.errors import DataSetError
-from iriskit.impostors import ImpostorModel, standard_distance
+from iriskit.core.impostors import ImpostorModel, standard_distance
+from iriskit.support.arrays import Array
+from iriskit.support.errors import DataSetError
 
 MIN_EYES, MIN_IMAGES, MIN_PAIRS = 10, 50, 1000
 # Beyond the measured pairs the tail is a guess, so it is made wider than it looks.

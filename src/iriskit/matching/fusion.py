@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from iriskit.errors import IrisError
-from iriskit.impostors import DEFAULT_FMR, ImpostorModel, check_rate, strictest
+from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, check_rate, strictest
+from iriskit.core.template import Template
 from iriskit.matching.scores import Comparison, TemplateIndex, compare_templates, distances
-from iriskit.template import Template
+from iriskit.support.errors import IrisError
 
 
 @dataclass(frozen=True)

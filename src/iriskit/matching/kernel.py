@@ -14,10 +14,10 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from iriskit.arrays import Array
 from iriskit.matching import popcount
 from iriskit.matching.popcount import GROUP, ROW_BITS, count_columns
 from iriskit.matching.scores import BLOCK
+from iriskit.support.arrays import Array
 
 _WORDS = BLOCK // 64
 # What the compiled functions take from other files. Numba watches only a function's own file for changes.

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from iriskit import open_iris
-from iriskit.arrays import Array
-from iriskit.errors import TemplateError
-from iriskit.impostors import DEFAULT_FMR, ImpostorModel, check_rate
-from iriskit.parallel import core_count, map_batch
-from iriskit.template import Scheme, Template
+from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, check_rate
+from iriskit.core.template import Scheme, Template
+from iriskit.formats import open_iris
+from iriskit.support.arrays import Array
+from iriskit.support.errors import TemplateError
+from iriskit.support.parallel import core_count, map_batch
 
 MAX_ROTATION = 20  # degrees either way
 BLOCK = 256  # references that the kernel takes at once

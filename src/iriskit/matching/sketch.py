@@ -7,9 +7,9 @@ coefficients vote. The constants were chosen on validation subjects.
 
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.core.template import Scheme, Template
 from iriskit.matching.scores import BLOCK, SlicedCodes
-from iriskit.template import Scheme, Template
+from iriskit.support.arrays import Array
 
 _HARMONICS = np.arange(2, 18)
 _TURNS = np.radians(np.arange(-18, 19, 6))

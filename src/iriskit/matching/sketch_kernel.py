@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from iriskit.arrays import Array
 from iriskit.matching.kernel import compiled
 from iriskit.matching.popcount import count_columns
 from iriskit.matching.scores import BLOCK
+from iriskit.support.arrays import Array
 
 
 @compiled

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from iriskit.arrays import Pixels
-from iriskit.synthesis import LabelledEye, conditions
+from iriskit.support.arrays import Pixels
+from iriskit.synthesis import conditions
+from iriskit.synthesis.labelled import LabelledEye
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from iriskit.arrays import Array, Pixels
-from iriskit.errors import IrisError
-from iriskit.geometry import Ellipse
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import IrisError
 
 Bounds = tuple[float | None, float | None]
 

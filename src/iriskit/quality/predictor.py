@@ -1,24 +1,19 @@
 """Predicting distance in feature space, and its cause, from one image."""
 
 import math
-import os
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.errors import ModelError, naming
-from iriskit.files import read_file
-from iriskit.geometry import Window
-from iriskit.normalization import Strip
-from iriskit.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Window
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import ModelError
+from iriskit.support.runtime import Network
 
 FRAME = (480, 640)
 CUES = 16
-DEFAULT_PREDICTOR = "compact"
-PredictorName = str | os.PathLike[str]
 
 
 class Predictor:
@@ -37,18 +32,6 @@ class Predictor:
         if output.ndim != 2:
             raise ModelError("the network is not a quality predictor")
         return float(output[0, 0]), output[0, 1:]
-
-
-def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu") -> Predictor:
-    path = SHIPPED_MODELS / "quality.onnx" if name == DEFAULT_PREDICTOR else Path(name).absolute()
-    if not path.is_file():
-        raise ModelError(f"{name}: no such predictor; use compact, or a file from 'iriskit train quality'")
-    return load_once(_load, path, device)
-
-
-def _load(path: Path, device: str) -> Predictor:
-    with naming(path):
-        return Predictor(Network(read_file(path, MAX_MODEL_BYTES, ModelError), device))
 
 
 def frame_window(shape: tuple[int, ...]) -> Window:

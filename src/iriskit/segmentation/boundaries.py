@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Mask
-from iriskit.errors import NoIrisError
-from iriskit.geometry import Ellipse, Window
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse, Window
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Mask
+from iriskit.support.errors import NoIrisError
 
 _ANGLES = np.linspace(0, 2 * np.pi, 120, endpoint=False)
 _RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1)

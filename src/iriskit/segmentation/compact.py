@@ -7,12 +7,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.errors import ModelError, MultipleEyesError, NoIrisError, naming
-from iriskit.files import read_file
-from iriskit.geometry import Ellipse, Window, compose
-from iriskit.runtime import MAX_MODEL_BYTES, Network
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse, Window, compose
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.files import read_file
+from iriskit.support.runtime import MAX_MODEL_BYTES, Network
 
 LOCATOR_FILE, LABELLER_FILE = "locator.onnx", "labeller.onnx"
 

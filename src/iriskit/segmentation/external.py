@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.errors import ModelError, NoIrisError, naming
-from iriskit.files import read_file
-from iriskit.geometry import Window
-from iriskit.runtime import MAX_MODEL_BYTES, Network
+from iriskit.core.geometry import Window
+from iriskit.core.segmentation import CLASSES, Segmentation
 from iriskit.segmentation.boundaries import segmentation_from_maps
-from iriskit.segmentation.result import CLASSES, Segmentation
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import ModelError, NoIrisError, naming
+from iriskit.support.files import read_file
+from iriskit.support.runtime import MAX_MODEL_BYTES, Network
 
 CARD_SHAPE = (480, 640)
 CARD_CLASSES = CLASSES[:4]

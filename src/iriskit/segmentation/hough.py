@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Mask, Pixels
-from iriskit.errors import NoIrisError
-from iriskit.geometry import Ellipse, Window, pixel_grid
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse, Window, pixel_grid
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Mask, Pixels
+from iriskit.support.errors import NoIrisError
 
 _AREA = 320 * 240  # pixels that the search works on
 _MIN_SUPPORT = 0.2

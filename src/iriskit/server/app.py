@@ -8,12 +8,12 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 import iriskit
-from iriskit.errors import IrisError
 from iriskit.gallery.gallery import Gallery
 from iriskit.server import images, limits, people, problems, workbench
 from iriskit.server.fields import Service, refuse_stray_fields
 from iriskit.server.guard import Guard
 from iriskit.server.listener import Listener
+from iriskit.support.errors import IrisError
 
 _STATIC = Path(__file__).with_name("static")
 _BEARER = HTTPBearer(auto_error=False)  # describes the token; `Guard` checks it

@@ -8,12 +8,13 @@ from typing import Annotated
 
 from fastapi import Depends, File, Form, HTTPException, Request, UploadFile
 
-from iriskit.arrays import Array
-from iriskit.encoding import Encoder, load_encoder
-from iriskit.files import NamedBytes
+from iriskit.api.encoders import load_encoder
+from iriskit.api.images import png_bytes
+from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.gallery import Gallery
-from iriskit.images import png_bytes
 from iriskit.server.limits import Workers
+from iriskit.support.arrays import Array
+from iriskit.support.files import NamedBytes
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from iriskit.parallel import core_count
 from iriskit.server import limits
 from iriskit.server.listener import Listener
 from iriskit.server.problems import http_problem
+from iriskit.support.parallel import core_count
 
 _HEADERS = {
     "Cache-Control": "no-store",

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 
 import iriskit
-from iriskit.compression.codecs import SUFFIXES
-from iriskit.geometry import Ellipse
-from iriskit.images import png_bytes
-from iriskit.impostors import DEFAULT_FMR
+from iriskit.api.compression import SUFFIXES
+from iriskit.api.images import png_bytes
+from iriskit.api.pipeline import stored_template
+from iriskit.core.geometry import Ellipse
+from iriskit.core.impostors import DEFAULT_FMR
+from iriskit.core.segmentation import CLASSES
 from iriskit.matching.scores import Comparison
-from iriskit.pipeline import stored_template
 from iriskit.quality.assessment import Quality
-from iriskit.segmentation.result import CLASSES
 from iriskit.server.fields import FalseMatchRate, Image, ImageOrTemplate, Serving, contents, png_text
 
 router = APIRouter(tags=["images"])

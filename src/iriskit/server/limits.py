@@ -5,8 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from iriskit.parallel import core_count, enter_batch
-from iriskit.raster import pixel_limit
+from iriskit.formats.raster import pixel_limit
+from iriskit.support.parallel import core_count, enter_batch
 
 MAX_REQUEST_BYTES = 16_000_000
 MAX_PIXELS = 6_000_000

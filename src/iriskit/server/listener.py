@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from iriskit.errors import IrisError
 from iriskit.server import limits
+from iriskit.support.errors import IrisError
 
 Peer = tuple[str, int]
 

@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, File, Form, Query, UploadFile
 
+from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR
 from iriskit.gallery.enrollment import Enrollment
 from iriskit.gallery.identification import Candidate
 from iriskit.gallery.store import Subject
-from iriskit.impostors import DEFAULT_FMR, DEFAULT_FPIR
 from iriskit.matching.scores import Comparison
 from iriskit.server.fields import FalseMatchRate, ImageOrTemplate, Serving, contents
 

@@ -9,7 +9,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
-from iriskit.errors import ClusterError, EnrollmentError, GalleryError, IrisError, ModelError, UnknownSubjectError
+from iriskit.support.errors import (
+    ClusterError,
+    EnrollmentError,
+    GalleryError,
+    IrisError,
+    ModelError,
+    UnknownSubjectError,
+)
 
 _STATUSES = {UnknownSubjectError: 404, EnrollmentError: 409, GalleryError: 503, ClusterError: 503, ModelError: 503}
 

@@ -9,22 +9,22 @@ import numpy as np
 from fastapi import APIRouter, Form, Path, Response
 
 import iriskit
-from iriskit import pictures
-from iriskit.arrays import Array, Pixels
-from iriskit.encoding import Encoder
-from iriskit.errors import IrisError, MultipleEyesError, NoIrisError, naming
-from iriskit.images import png_bytes
-from iriskit.impostors import DEFAULT_FMR
+from iriskit.api.images import png_bytes
+from iriskit.api.pipeline import locate
+from iriskit.api.segmenters import DEFAULT_SEGMENTER
+from iriskit.core import pictures
+from iriskit.core.impostors import DEFAULT_FMR
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import unwrap
+from iriskit.core.template import Template
+from iriskit.encoding.encoder import Encoder
 from iriskit.matching.scores import Comparison
-from iriskit.normalization import unwrap
-from iriskit.pipeline import locate
 from iriskit.quality.assessment import Quality
-from iriskit.raster import source_name
-from iriskit.segmentation import DEFAULT_SEGMENTER
-from iriskit.segmentation.result import Segmentation
 from iriskit.server.fields import FalseMatchRate, Image, Serving, contents, png_text
 from iriskit.server.images import CodecName
-from iriskit.template import Template
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import IrisError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.files import source_name
 
 router = APIRouter(prefix="/workbench", tags=["workbench"])
 # The identity, capture and blur of each sample: three people twice, a stranger, and a poor capture.

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from iriskit.arrays import Array
-from iriskit.geometry import Ellipse, Window, pixel_grid, rotation
+from iriskit.core.geometry import Ellipse, Window, pixel_grid, rotation
+from iriskit.support.arrays import Array
 from iriskit.synthesis.labelled import EYEBALL, EYELASHES, IRIS, REFLECTIONS, UNKNOWN, LabelledEye
 from iriskit.synthesis.paint import blur, clouds, grain, hairs, mix, ramp
 

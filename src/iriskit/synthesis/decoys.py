@@ -6,8 +6,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.geometry import pixel_grid
+from iriskit.core.geometry import pixel_grid
+from iriskit.support.arrays import Array, Pixels
 from iriskit.synthesis.labelled import as_pixels
 from iriskit.synthesis.paint import blur, clouds, grain
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.geometry import Ellipse, Window
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse, Window
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Pixels
 
 PLANES = ("eyeball", "iris", "eyelashes", "reflections")
 EYEBALL, IRIS, EYELASHES, REFLECTIONS = range(4)

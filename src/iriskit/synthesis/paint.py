@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.support.arrays import Array
 
 _SUBPIXEL_BITS = 4
 

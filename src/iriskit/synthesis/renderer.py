@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.geometry import Ellipse, pixel_grid, rotation
+from iriskit.core.geometry import Ellipse, pixel_grid, rotation
+from iriskit.support.arrays import Array
 from iriskit.synthesis.labelled import LabelledEye, as_labels, as_pixels
 from iriskit.synthesis.paint import blur, clouds, grain, hairs, mix, ramp
 from iriskit.synthesis.texture import iris_texture

@@ -5,7 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.support.arrays import Array
 from iriskit.synthesis.paint import grain
 
 _ROWS, _COLUMNS = 64, 512

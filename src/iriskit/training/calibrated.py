@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.datasets import Capture, hold_out
-from iriskit.encoding import Encoder
-from iriskit.errors import DataSetError
+from iriskit.api.segmenters import SegmenterName
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture, hold_out
+from iriskit.encoding.encoder import Encoder
 from iriskit.evaluation.recognition import calibrate, encode_captures
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES
-from iriskit.segmentation import SegmenterName
-from iriskit.template import Template
+from iriskit.support.errors import DataSetError
 
 MIN_TRAINING_EYES = 8
 

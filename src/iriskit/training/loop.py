@@ -16,10 +16,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from iriskit.arrays import Array
-from iriskit.errors import ModelError
-from iriskit.files import holds_content, occupied, starts_with, write_file
-from iriskit.parallel import core_count
+from iriskit.support.arrays import Array
+from iriskit.support.errors import ModelError
+from iriskit.support.files import holds_content, occupied, starts_with, write_file
+from iriskit.support.parallel import core_count
 
 log = logging.getLogger(__name__)
 

@@ -12,19 +12,21 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from iriskit.arrays import Array, Pixels
-from iriskit.datasets import Capture, numbered
-from iriskit.encoding import Encoder, load_encoder, ordinal
+from iriskit.api.encoders import load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.core.pictures import strip_picture
+from iriskit.core.strip import Strip, unwrap
+from iriskit.core.template import MAX_WEIGHTED_BITS, Template
+from iriskit.datasets.captures import Capture, numbered
+from iriskit.encoding import ordinal
+from iriskit.encoding.encoder import Encoder
 from iriskit.encoding.ordinal import COLUMNS, STRIP, LobeFilter, Measures
-from iriskit.errors import DataSetError, IrisError
-from iriskit.images import read_image
 from iriskit.matching.scores import TemplateIndex
-from iriskit.normalization import Strip, unwrap
-from iriskit.parallel import keeping_errors, map_batch
-from iriskit.pictures import strip_picture
-from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
-from iriskit.synthesis import render_eye
-from iriskit.template import MAX_WEIGHTED_BITS, Template
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import DataSetError, IrisError
+from iriskit.support.parallel import keeping_errors, map_batch
+from iriskit.synthesis.renderer import render_eye
 from iriskit.training.calibrated import calibrated_encoder, require_training_eyes, split_for_calibration
 
 log = logging.getLogger(__name__)

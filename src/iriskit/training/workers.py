@@ -4,7 +4,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import cv2
 
-from iriskit.parallel import core_count, enter_batch
+from iriskit.support.parallel import core_count, enter_batch
 
 
 def process_pool() -> ProcessPoolExecutor:

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
 from iriskit.compression.budget import best_that_fits
-from iriskit.compression.container import Container
 from iriskit.compression.iris import entropy, sketch, transform
 from iriskit.compression.iris.entropy import PER_OCTAVE, Model, Plan
 from iriskit.compression.iris.sketch import Sketch
-from iriskit.encoding.encoder import require_texture
-from iriskit.errors import CodecError
-from iriskit.normalization import Strip, unwrap
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip, unwrap
+from iriskit.core.texture import require_texture
+from iriskit.formats.container import Container
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import CodecError
 
 _BACKGROUND = (21, 79)  # shading broader than this says more about the lamp than the eye
 _MAX_CONTRAST = 0.35

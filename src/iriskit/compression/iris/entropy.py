@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.arrays import Array
 from iriskit.compression.iris import transform
-from iriskit.errors import CodecError
-from iriskit.runtime import SHIPPED_MODELS
+from iriskit.support.arrays import Array
+from iriskit.support.errors import CodecError
+from iriskit.support.runtime import SHIPPED_MODELS
 
 # Sizes are logarithms, in steps of a quarter of an octave.
 PER_OCTAVE = 4

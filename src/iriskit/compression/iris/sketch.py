@@ -8,9 +8,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Pixels
-from iriskit.geometry import Ellipse, Window, compose, pixel_grid
-from iriskit.segmentation.result import Segmentation
+from iriskit.core.geometry import Ellipse, Window, compose, pixel_grid
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Pixels
 
 _FIELDS = struct.Struct("<2h3B6b5b3b")
 SIZE = _FIELDS.size

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from iriskit.arrays import Array
+from iriskit.support.arrays import Array
 
 SHAPE = ROWS, COLUMNS = (32, 512)
 SECTORS = 16

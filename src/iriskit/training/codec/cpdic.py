@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
 
-from iriskit.arrays import Array
 from iriskit.compression.cpdic import CHANNELS, FIXED_POINT, LAYERS, TAPS, odds_table
+from iriskit.support.arrays import Array
 from iriskit.training.codec.blocks import enlarging, residual_block
 from iriskit.training.layers import conv, hardened
 from iriskit.training.loop import Batch

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchmetrics.functional.image import structural_similarity_index_measure
 
-from iriskit.arrays import Array
 from iriskit.compression.dsslic import LEVELS
+from iriskit.support.arrays import Array
 from iriskit.training.codec.blocks import enlarging, residual_block
 from iriskit.training.layers import conv, hardened
 from iriskit.training.loop import Batch

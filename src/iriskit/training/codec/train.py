@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from iriskit.arrays import Array
-from iriskit.compression.codecs import LEARNED, iris_mask
-from iriskit.datasets import Capture
-from iriskit.errors import ModelError
+from iriskit.api.compression import LEARNED, iris_mask
+from iriskit.api.images import read_image
+from iriskit.datasets.captures import Capture
 from iriskit.evaluation.compression import to_study_size
-from iriskit.files import write_file
-from iriskit.images import read_image
-from iriskit.parallel import map_batch
+from iriskit.support.arrays import Array
+from iriskit.support.errors import ModelError
+from iriskit.support.files import write_file
+from iriskit.support.parallel import map_batch
 from iriskit.training.codec.cpdic import Cpdic
 from iriskit.training.codec.dsslic import Dsslic
 from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from iriskit.arrays import Pixels
+from iriskit.support.arrays import Pixels
 from iriskit.training.loop import Batch
 
 CAPTURES_PER_EYE = 4

@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from iriskit.arrays import Pixels
-from iriskit.datasets import Capture
-from iriskit.errors import IrisError
-from iriskit.images import read_image
-from iriskit.normalization import unwrap
-from iriskit.segmentation import SegmenterName, load_segmenter
-from iriskit.synthesis import LabelledEye, conditions
-from iriskit.synthesis.labelled import as_pixels
+from iriskit.api.images import read_image
+from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.core.strip import unwrap
+from iriskit.datasets.captures import Capture
+from iriskit.support.arrays import Pixels
+from iriskit.support.errors import IrisError
+from iriskit.synthesis import conditions
+from iriskit.synthesis.labelled import LabelledEye, as_pixels
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from iriskit.datasets import Capture, numbered
-from iriskit.encoding import Encoder, EncoderName, load_encoder
-from iriskit.errors import ModelError
-from iriskit.files import write_file
-from iriskit.normalization import STRIP_SHAPE
-from iriskit.segmentation import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.core.strip import STRIP_SHAPE
+from iriskit.datasets.captures import Capture, numbered
+from iriskit.encoding.encoder import Encoder
+from iriskit.support.errors import ModelError
+from iriskit.support.files import write_file
 from iriskit.training.calibrated import calibrated_encoder, require_training_eyes, split_for_calibration
 from iriskit.training.encoder.batches import batches
 from iriskit.training.encoder.loss import code_loss

@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture, hold_out
-from iriskit.encoding import Encoder, load_encoder
-from iriskit.errors import DataSetError, IrisError
-from iriskit.geometry import Window
-from iriskit.images import read_image
-from iriskit.normalization import unwrap
-from iriskit.parallel import keeping_errors
-from iriskit.pipeline import encode, locate
+from iriskit.api.encoders import load_encoder
+from iriskit.api.images import read_image
+from iriskit.api.pipeline import encode, locate
+from iriskit.core.geometry import Window
+from iriskit.core.strip import unwrap
+from iriskit.core.template import Template
+from iriskit.datasets.captures import Capture, hold_out
+from iriskit.encoding.encoder import Encoder
+from iriskit.evaluation.true_templates import feature_distance, true_templates
 from iriskit.quality.degradations import DEGRADATIONS, degrade
-from iriskit.quality.labels import feature_distance, true_templates
 from iriskit.quality.predictor import FRAME, cues, frame_window
-from iriskit.synthesis import LabelledEye
-from iriskit.synthesis.labelled import as_pixels
-from iriskit.template import Template
+from iriskit.support.arrays import Array
+from iriskit.support.errors import DataSetError, IrisError
+from iriskit.support.parallel import keeping_errors
+from iriskit.synthesis.labelled import LabelledEye, as_pixels
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iriskit.arrays import Array
-from iriskit.datasets import Capture
-from iriskit.encoding import DEFAULT_ENCODER, load_encoder
-from iriskit.errors import ModelError
-from iriskit.files import write_file
-from iriskit.normalization import STRIP_SHAPE
+from iriskit.api.encoders import DEFAULT_ENCODER, load_encoder
+from iriskit.core.strip import STRIP_SHAPE
+from iriskit.datasets.captures import Capture
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.quality.predictor import CUES, FRAME
+from iriskit.support.arrays import Array
+from iriskit.support.errors import ModelError
+from iriskit.support.files import write_file
 from iriskit.training.encoder.network import CodeNetwork
 from iriskit.training.encoder.train import restore
 from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device

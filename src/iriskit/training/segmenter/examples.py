@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from iriskit.arrays import Array, Pixels
-from iriskit.geometry import Ellipse, Window, pixel_grid, rotation
+from iriskit.core.geometry import Ellipse, Window, pixel_grid, rotation
 from iriskit.segmentation import compact
 from iriskit.segmentation.external import card_input
-from iriskit.synthesis import LabelledEye, conditions
+from iriskit.support.arrays import Array, Pixels
+from iriskit.synthesis import conditions
 from iriskit.synthesis.decoys import DECOYS, render_decoy
-from iriskit.synthesis.labelled import as_pixels
+from iriskit.synthesis.labelled import LabelledEye, as_pixels
 from iriskit.synthesis.paint import blur, clouds, grain
 
 Example = dict[str, Array]

@@ -5,15 +5,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from iriskit.arrays import Array, Mask, Pixels
-from iriskit.datasets import Capture
-from iriskit.errors import NoIrisError
-from iriskit.geometry import Ellipse, Window, pixel_grid
-from iriskit.images import read_image
+from iriskit.api.images import read_image
+from iriskit.core.geometry import Ellipse, Window, pixel_grid
+from iriskit.datasets.captures import Capture
 from iriskit.segmentation.boundaries import fit_boundaries
 from iriskit.segmentation.compact import CROP_RADIUS, CompactSegmenter
-from iriskit.synthesis import LabelledEye, render_eye
-from iriskit.synthesis.labelled import EYELASHES, UNKNOWN, YES
+from iriskit.support.arrays import Array, Mask, Pixels
+from iriskit.support.errors import NoIrisError
+from iriskit.synthesis.labelled import EYELASHES, UNKNOWN, YES, LabelledEye
+from iriskit.synthesis.renderer import render_eye
 
 _MIN_TEACHER_CONFIDENCE = 0.85
 # Rendered training eyes start here, far from the small identities that demos and tests use.

@@ -10,11 +10,11 @@ import torch
 from numpy.random import Generator
 from torch import Tensor, nn
 
-from iriskit.datasets import Capture
-from iriskit.errors import DataSetError, IrisError, ModelError
-from iriskit.files import write_files
+from iriskit.datasets.captures import Capture
 from iriskit.segmentation.compact import IRIS_CROP, LABELLER_FILE, LOCATOR_FILE, CompactSegmenter
-from iriskit.synthesis import LabelledEye
+from iriskit.support.errors import DataSetError, IrisError, ModelError
+from iriskit.support.files import write_files
+from iriskit.synthesis.labelled import LabelledEye
 from iriskit.training.loop import (
     Batch,
     Run,

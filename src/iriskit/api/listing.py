@@ -1,0 +1,86 @@
+"""Files with their subjects and eyes, from a manifest or from a data set's native folders."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from iriskit.api.folders import scan
+from iriskit.api.images import SUFFIXES
+from iriskit.formats.layouts import eye_named, identities
+from iriskit.formats.manifest import LABEL_COLUMNS, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
+from iriskit.support.errors import DataSetError, IrisError, naming
+from iriskit.support.files import read_file
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    """`labels` are the paths of its label masks, by column name."""
+
+    path: Path
+    subject: str
+    eye: str
+    labels: Mapping[str, Path] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        # An accent counts the same however it was typed, as it does in a gallery.
+        object.__setattr__(self, "subject", unicodedata.normalize("NFC", self.subject))
+
+
+def list_files(
+    *sources: str | os.PathLike[str],
+    suffixes: Collection[str] = SUFFIXES,
+    need_eyes: bool = True,
+    on_unreadable: Callable[[Path, IrisError], None] | None = None,
+) -> list[ListedFile]:
+    """Read manifests (`path,subject,eye[,mask]`) or folders in one of the layouts of docs/evaluation.md.
+
+    Without `need_eyes`, an eye may be left empty, and a folder may hold SUBJECT/NAME.png or SUBJECT.png.
+    A part of a folder that cannot be read is an error, unless `on_unreadable` takes it.
+    """
+    listed: dict[Path, ListedFile] = {}
+    for source in map(Path, sources):
+        with naming(source):
+            if source.is_dir():
+                found = _read_folder(source, suffixes, need_eyes, on_unreadable)
+            else:
+                found = list(_read_manifest(source, need_eyes))
+            if not found:
+                raise DataSetError("holds no images" if ".png" in suffixes else "holds no templates")
+            for file in found:
+                if listed.setdefault(file.path, file) is not file:
+                    raise DataSetError(f"{file.path} is listed twice, and would be matched with itself")
+    return list(listed.values())
+
+
+def _read_folder(
+    folder: Path, suffixes: Collection[str], need_eyes: bool, on_unreadable: Callable[[Path, IrisError], None] | None
+) -> list[ListedFile]:
+    found = scan(folder, suffixes)
+    for path, error in found.unreadable.items():
+        if not (on_unreadable and found.files):
+            raise DataSetError(*error.args)
+        on_unreadable(path, error)
+    labels = identities([path.relative_to(folder) for path in found.files], need_eyes)
+    return [ListedFile(path, subject, eye) for path, (subject, eye) in zip(found.files, labels, strict=True)]
+
+
+def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
+    required = REQUIRED_COLUMNS if need_eyes else REQUIRED_COLUMNS[:2]
+    try:
+        text = read_file(manifest, MAX_MANIFEST_BYTES, DataSetError).decode("utf-8-sig")
+        rows = list(table_rows(text, required))
+    except UnicodeDecodeError as cause:
+        raise DataSetError("not UTF-8 text; save the manifest as CSV UTF-8") from cause
+    for line, row in rows:
+        if missing := [column for column in required if column not in row]:
+            raise DataSetError(f"line {line} has no {missing[0]}")
+        with naming(f"line {line}"):
+            eye = eye_named(row["eye"]) if "eye" in row else ""
+        paths = {
+            column: manifest.parent / row[column].replace("\\", "/")
+            for column in ("path", *LABEL_COLUMNS)
+            if column in row
+        }
+        yield ListedFile(paths.pop("path"), row["subject"], eye, paths)

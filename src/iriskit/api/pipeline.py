@@ -1,0 +1,160 @@
+"""From images to templates and decisions."""
+
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, encoder_of, load_encoder
+from iriskit.api.images import ImageLike, read_image
+from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.core.impostors import DEFAULT_FMR, check_rate
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import unwrap
+from iriskit.core.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
+from iriskit.encoding.encoder import Encoder
+from iriskit.formats import open_iris
+from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
+from iriskit.matching.scores import Comparison, compare_templates
+from iriskit.support.arrays import Pixels
+from iriskit.support.errors import ImageError, IrisError, IrisWarning, TemplateError, naming
+from iriskit.support.files import read_file, source_name, starts_with
+
+# An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
+Eye: TypeAlias = ImageLike | Template | open_iris.IrisTemplate | Mapping[str, Any]
+TEMPLATE_SUFFIXES = frozenset({SUFFIX, ".json"})
+_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+
+
+def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
+    """Find the parts of the one eye in an image."""
+    run, pixels = load_segmenter(segmenter, device), read_image(image)
+    with naming(source_name(image)):
+        return run(pixels)
+
+
+def encode(
+    image: ImageLike,
+    encoder: EncoderName = DEFAULT_ENCODER,
+    *,
+    segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Template:
+    """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
+    code, pixels = load_encoder(encoder, device), read_image(image)
+    with naming(source_name(image)):
+        code.require_images()
+        return code(unwrap(pixels, locate(pixels, segmenter, device)))
+
+
+def locate(
+    pixels: Pixels, segmenter: SegmenterName | Segmentation, device: str = "cpu", whole_eye: bool = False
+) -> Segmentation:
+    """Return a ready segmentation if it fits the image, or else segment as much as encoding needs."""
+    if not isinstance(segmenter, Segmentation):
+        return load_segmenter(segmenter, device)(pixels, whole_eye=whole_eye)
+    if segmenter.shape != pixels.shape:
+        raise ImageError("the segmentation is of an image of another size")
+    return segmenter
+
+
+def compare(
+    a: Eye,
+    b: Eye,
+    fmr: float = DEFAULT_FMR,
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Comparison:
+    """Decide whether two images or templates show the same eye, at a false match rate."""
+    check_rate(fmr)
+    first, second = as_templates([a, b], encoder, segmenter, device)
+    return compare_templates(first, second, fmr)
+
+
+def compare_both_eyes(
+    a: Sequence[Eye],
+    b: Sequence[Eye],
+    fmr: float = DEFAULT_FMR,
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> PersonComparison:
+    """Decide whether two (left, right) pairs of eyes are one person's, at a false match rate."""
+    templates = as_templates([*a, *b], encoder, segmenter, device)
+    return compare_eye_pairs(templates[: len(a)], templates[len(a) :], fmr)
+
+
+def fuse(
+    captures: Iterable[Eye],
+    *,
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> Template:
+    """Make one better template from several captures of an eye. Those of another eye are dropped, with a warning."""
+    if isinstance(captures, str | bytes | os.PathLike | Template):
+        raise IrisError("fuse takes a list of captures")
+    captures = list(captures)
+    fusion = fuse_templates(as_templates(captures, encoder, segmenter, device))
+    for position in fusion.dropped:
+        name = source_name(captures[position], f"capture {position + 1}")
+        warnings.warn(f"dropped {name}: it does not match the other captures", IrisWarning, stacklevel=2)
+    return fusion.template
+
+
+def as_templates(
+    eyes: Sequence[Eye],
+    encoder: EncoderName | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+) -> list[Template]:
+    """Encode the images among `eyes` to suit the templates among them.
+
+    A named encoder's calibration applies to all. Otherwise templates keep their own and images get the shipped one,
+    so that matching can follow the strictest.
+    """
+    loaded: list[Any] = [stored_template(eye) or eye for eye in eyes]
+    templates = [eye for eye in loaded if isinstance(eye, Template)]
+    if encoder is None and len(templates) == len(eyes):
+        return templates
+    if encoder is None and templates:
+        code = encoder_of(templates[0].scheme, device)
+    else:
+        code = load_encoder(encoder or DEFAULT_ENCODER, device)
+    for template in templates:
+        code.scheme.require_same(template.scheme)
+    if encoder is not None:
+        loaded = [replace(eye, scheme=code.scheme) if isinstance(eye, Template) else eye for eye in loaded]
+    return [
+        eye if isinstance(eye, Template) else encode(eye, code, segmenter=segmenter, device=device) for eye in loaded
+    ]
+
+
+def as_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName = DEFAULT_SEGMENTER) -> Template:
+    """Return an image or template as a template of `encoder`, under its calibration."""
+    return as_templates([eye], encoder, segmenter)[0]
+
+
+def stored_template(eye: Eye) -> Template | None:
+    """Return the template that `eye` is or holds, ours or open-iris's, or None for anything else."""
+    if isinstance(eye, Template):
+        return eye
+    with naming(source_name(eye, "template")):
+        if isinstance(eye, Mapping) or open_iris.is_template_object(eye):
+            return open_iris.read_template(eye)
+        if isinstance(eye, str | os.PathLike) and (
+            Path(eye).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(eye, MAGIC)
+        ):
+            data = read_file(eye, MAX_TEMPLATE_BYTES, TemplateError)
+            return open_iris.read_template(data) if Path(eye).suffix.lower() == ".json" else Template.from_bytes(data)
+        if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
+            return Template.from_bytes(eye)
+        if isinstance(eye, bytes) and _JSON.match(eye):
+            return open_iris.read_template(eye)
+    return None

@@ -1,0 +1,145 @@
+"""Ellipses and affine windows. x runs right, y down, and angles turn from x towards y (clockwise)."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import cv2
+import numpy as np
+
+from iriskit.support.arrays import Array
+
+
+@dataclass(frozen=True)
+class Ellipse:
+    """Centre (x, y) and semi-axes a and b in pixels; `angle` is the direction of a, in degrees."""
+
+    x: float
+    y: float
+    a: float
+    b: float
+    angle: float = 0.0
+
+    @classmethod
+    def from_spread(cls, centre: Array, spread: Array) -> Self:
+        """Build the ellipse whose `stretch` squared is the symmetric matrix `spread`."""
+        (xx, xy), (_, yy) = spread.tolist()
+        mean, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
+        a, b = (math.sqrt(max(mean + sign * gap, 1e-6)) for sign in (1, -1))
+        return cls(float(centre[0]), float(centre[1]), a, b, math.degrees(math.atan2(2 * xy, xx - yy) / 2))
+
+    @classmethod
+    def from_disc(cls, disc: Array) -> Self | None:
+        """Return the ellipse with the moments of a map of probabilities, or None if the map is empty."""
+        moments = cv2.moments(disc)
+        area = moments["m00"]
+        if area < 4:
+            return None
+        spread = np.array([[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]])
+        # A soft edge inflates second moments but keeps the area, so the area sets the size.
+        spread *= area / math.pi / math.sqrt(max(np.linalg.det(spread), 1e-6))
+        return cls.from_spread(np.array([moments["m10"], moments["m01"]]) / area, spread)
+
+    @property
+    def centre(self) -> Array:
+        return np.array([self.x, self.y])
+
+    @property
+    def radius(self) -> float:
+        """Radius of the circle of the same area."""
+        return math.sqrt(self.a * self.b)
+
+    @property
+    def stretch(self) -> Array:
+        """The matrix that takes the unit circle to this shape without turning it."""
+        turn = rotation(self.angle)
+        return np.asarray(turn * (self.a, self.b) @ turn.T)
+
+    def points(self, angles: Array) -> Array:
+        """Return the (n, 2) boundary points at `angles` in radians."""
+        return np.asarray(self.centre + np.stack([np.cos(angles), np.sin(angles)], axis=-1) @ self.stretch)
+
+    def reach(self, x: Array, y: Array) -> Array:
+        """Return 0 at the centre, 1 on the boundary and more outside."""
+        (xx, xy), (_, yy) = np.linalg.inv(self.stretch).tolist()
+        x, y = x - self.x, y - self.y
+        return np.asarray(np.sqrt((xx * x + xy * y) ** 2 + (xy * x + yy * y) ** 2))
+
+    def disc(self, shape: tuple[int, ...], softness: float = 1.0) -> Array:
+        """Return the filled ellipse as 0..1, with an edge `softness` pixels wide."""
+        inward = (1 - self.reach(*pixel_grid(shape))) * (self.radius / softness)
+        return np.asarray(np.clip(inward + 0.5, 0, 1))
+
+    def transformed(self, affine: Array) -> "Ellipse":
+        """Return the ellipse under a 2x3 affine map."""
+        axes = affine[:, :2] @ self.stretch
+        return Ellipse.from_spread(affine[:, :2] @ self.centre + affine[:, 2], axes @ axes.T)
+
+
+def pixel_grid(shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return x and y coordinates that broadcast to `shape`."""
+    return np.arange(shape[1], dtype=np.float32)[None], np.arange(shape[0], dtype=np.float32)[:, None]
+
+
+def rotation(degrees: float) -> Array:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return np.array([[cos, -sin], [sin, cos]])
+
+
+@dataclass(frozen=True)
+class Window:
+    """A grid of `shape` laid on an image: the 2x3 affine `to_image` takes its (x, y) to the image's."""
+
+    shape: tuple[int, int]
+    to_image: Array
+
+    @classmethod
+    def around(cls, centre: Array, step: float | Array, shape: tuple[int, int]) -> Self:
+        """Centre a window on a point. `step`, a number or 2x2 matrix, is one of its pixels in the image."""
+        linear = np.eye(2) * step if np.ndim(step) == 0 else np.asarray(step)
+        middle = (np.array(shape[::-1]) - 1) / 2
+        return cls(shape, np.column_stack([linear, centre - linear @ middle]))
+
+    @classmethod
+    def whole(cls, image_shape: tuple[int, ...], shape: tuple[int, int]) -> Self:
+        """Stretch a window over a whole image."""
+        size = np.array([image_shape[1], image_shape[0]])
+        return cls.around((size - 1) / 2, np.diag(size / shape[::-1]), shape)
+
+    @property
+    def from_image(self) -> Array:
+        return cv2.invertAffineTransform(self.to_image)
+
+    def sample(self, image: Array, *, fill: float | None = None, nearest: bool = False) -> Array:
+        """Read the window out of an image. Beyond the frame lies `fill`, or else the nearest pixel."""
+        flags = (cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR) | cv2.WARP_INVERSE_MAP
+        border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+        return cv2.warpAffine(image, self.to_image, self.shape[::-1], None, flags, border, (fill or 0,) * 4)
+
+    def view(self, image: Array) -> Array:
+        """Like `sample`, but average away the detail that is too fine for the window."""
+        reduced, from_image = reduce(image, np.linalg.norm(self.to_image[:, :2], axis=0).min())
+        return Window(self.shape, compose(from_image, self.to_image)).sample(reduced)
+
+    def inside(self, image_shape: tuple[int, ...]) -> Array:
+        """Return which of the window's pixels lie on the image."""
+        x, y = pixel_grid(self.shape)
+        (xx, xy, x0), (yx, yy, y0) = self.to_image.tolist()
+        half_width, half_height = image_shape[1] / 2, image_shape[0] / 2
+        across = np.abs(xx * x + (xy * y + x0 + 0.5 - half_width)) <= half_width
+        return np.asarray(across & (np.abs(yx * x + (yy * y + y0 + 0.5 - half_height)) <= half_height))
+
+
+def compose(outer: Array, inner: Array) -> Array:
+    """Return the affine map that applies `inner` and then `outer`."""
+    return np.asarray(outer @ np.vstack([inner, (0, 0, 1)]))
+
+
+def reduce(image: Array, step: float) -> tuple[Array, Array]:
+    """Halve an image until samples `step` pixels apart no longer skip any. Also return the map into it."""
+    scale = 1.0
+    while step * scale >= 1.9 and min(image.shape[:2]) >= 4:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        image = cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+        scale /= 2
+    return image, np.array([[scale, 0, (scale - 1) / 2], [0, scale, (scale - 1) / 2]])

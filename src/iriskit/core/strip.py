@@ -1,0 +1,70 @@
+"""Daugman's rubber sheet: the ring between two ellipses, unwrapped to a rectangle."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from iriskit.core.geometry import reduce
+from iriskit.core.segmentation import Segmentation
+from iriskit.support.arrays import Array, Pixels
+
+STRIP_SHAPE = (64, 512)
+# Part of every encoder's identity. Whatever changes a strip must show here, so that old templates are refused.
+NORMALIZATION = {"method": "linear rubber sheet", "shape": STRIP_SHAPE, "saturated": 254}
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    """Rows run from the pupil to the limbus, and columns clockwise from the image's x axis.
+
+    `pixels` are float32 grey levels, and `usable` is the share of each that shows clear iris.
+    `width` is the distance from pupil to limbus, in the image's pixels.
+    """
+
+    pixels: Array
+    usable: Array
+    width: float
+
+    def resized(self, shape: tuple[int, int]) -> "Strip":
+        if shape == self.pixels.shape:
+            return self
+        pixels, usable = (cv2.resize(a, shape[::-1], interpolation=cv2.INTER_AREA) for a in (self.pixels, self.usable))
+        return Strip(pixels, usable, self.width)
+
+    def contrast(self, span: tuple[int, int]) -> Array:
+        """Return log brightness less its local mean over `span` (rows, columns), and 0 where unusable."""
+        levels = cv2.log(self.pixels + 4)
+        background = local_mean(levels * self.usable, span) / (local_mean(self.usable, span) + 1e-4)
+        return np.asarray((levels - background) * self.usable)
+
+
+def unwrap(image: Pixels, found: Segmentation) -> Strip:
+    """Sample the iris at `STRIP_SHAPE`."""
+    pupil, iris = found.pupil_boundary, found.iris_boundary
+    rows, columns = STRIP_SHAPE
+    angles = (np.arange(columns) + 0.5) * (2 * np.pi / columns)
+    depth = (np.arange(rows, dtype=np.float32)[:, None] + 0.5) / rows
+    inner, outer = pupil.points(angles), iris.points(angles)
+
+    def sample(source: Array, affine: Array, border: int) -> Array:
+        start, end = ((affine[:, :2] @ ring.T + affine[:, 2:]).astype(np.float32) for ring in (inner, outer))
+        x, y = start[:, None] + (end - start)[:, None] * depth
+        return cv2.remap(source, x, y, cv2.INTER_LINEAR, None, border)
+
+    # Only the iris's surroundings are read, so the size of the frame costs nothing.
+    corner = np.clip(iris.centre - iris.a - 8, 0, np.array(image.shape[::-1]) - 1).astype(int)
+    side = int(2 * max(iris.a, iris.b)) + 18
+    near, into_near = reduce(image[corner[1] : corner[1] + side, corner[0] : corner[0] + side], iris.radius / 100)
+    into_near[:, 2] -= into_near[:, :2] @ corner
+    pixels = sample(near.astype(np.float32), into_near, cv2.BORDER_REPLICATE)
+    usable = sample(found.usable_in_window(), found.window.from_image, cv2.BORDER_CONSTANT) > 0.5
+    usable &= pixels < NORMALIZATION["saturated"]
+    return Strip(pixels, usable.astype(np.float32), iris.radius - pupil.radius)
+
+
+def local_mean(values: Array, span: tuple[int, int]) -> Array:
+    """Average over a box of odd `span` (rows, columns) that wraps around in angle."""
+    margin = span[1] // 2
+    wrapped = cv2.copyMakeBorder(values, 0, 0, margin, margin, cv2.BORDER_WRAP)
+    return cv2.blur(wrapped, span[::-1])[:, margin : margin + values.shape[1]]

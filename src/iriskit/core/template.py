@@ -1,0 +1,159 @@
+"""Iris codes, and their file format (docs/templates.md)."""
+
+import math
+import struct
+import zlib
+from dataclasses import astuple, dataclass, field
+from functools import lru_cache
+from typing import Self
+
+import cv2
+import numpy as np
+
+from iriskit.core.impostors import ImpostorModel
+from iriskit.support.arrays import Mask
+from iriskit.support.errors import EncoderMismatchError, TemplateError
+
+MAGIC = b"\x89IRT"
+SUFFIX = ".irt"
+VERSION = 1
+MAX_TEMPLATE_BYTES = 2**17
+MAX_WEIGHTED_BITS = 2**16 - 1  # the kernel counts in 16 bits
+
+_PREFIX = struct.Struct("<4sH")
+_SCHEME = struct.Struct("<16s16sHHHddQ")
+_SUFFIX = struct.Struct("<I")
+_REDUNDANCY = struct.Struct("<f")
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """What matching needs to know about an encoder. Templates carry it, so they outlive their encoder.
+
+    `identity` hashes all that decides the bits. `typical_bits` is how many independent bits a usual
+    capture holds: the overlap at which the adjusted distance equals the raw one.
+    """
+
+    kind: str
+    identity: str
+    columns: int
+    row_weights: bytes = field(repr=False)
+    typical_bits: int
+    impostors: ImpostorModel
+
+    def __post_init__(self) -> None:
+        weighted = self.columns * sum(self.row_weights)
+        if self.columns % 64 or not 0 < weighted <= MAX_WEIGHTED_BITS or 0 in self.row_weights or self.typical_bits < 1:
+            raise ValueError("impossible code layout")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.row_weights), self.columns
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.identity[:8]}"
+
+    def require_same(self, other: "Scheme") -> None:
+        mine, theirs = ((s.identity, s.columns, s.row_weights, s.typical_bits) for s in (self, other))
+        if mine != theirs:
+            raise EncoderMismatchError(
+                f"templates of different encoders ({self} and {other}) cannot be compared; "
+                "encode both images with the same one"
+            )
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """One eye's code: bits and a mask on a grid whose columns are angles.
+
+    `packed` holds the bits and then the mask, row by row, least significant bit first.
+    `redundancy` is how many of the bits carry as much as one independent bit.
+    """
+
+    scheme: Scheme
+    packed: bytes = field(repr=False)
+    redundancy: float
+
+    @classmethod
+    def from_bits(cls, scheme: Scheme, bits: Mask, mask: Mask) -> Self:
+        if bits.shape != scheme.shape or mask.shape != scheme.shape:
+            raise TemplateError(f"bits and mask must have the shape {scheme.shape}")
+        packed = np.packbits([bits & mask, mask], bitorder="little").tobytes()
+        return cls(scheme, packed, _redundancy(bits, mask, scheme))
+
+    @property
+    def encoder(self) -> str:
+        """The identity of the encoder that made this template."""
+        return self.scheme.identity
+
+    @property
+    def bits(self) -> Mask:
+        return self._plane(0)
+
+    @property
+    def mask(self) -> Mask:
+        """Which bits are to be trusted."""
+        return self._plane(1)
+
+    def _plane(self, index: int) -> Mask:
+        planes = np.frombuffer(self.packed, np.uint8).reshape(2, -1)
+        return np.unpackbits(planes[index], bitorder="little").view(np.bool_).reshape(self.scheme.shape)
+
+    def to_bytes(self) -> bytes:
+        scheme = self.scheme
+        names = scheme.kind.encode(), bytes.fromhex(scheme.identity)
+        header = _SCHEME.pack(*names, *scheme.shape, scheme.typical_bits, *astuple(scheme.impostors))
+        body = (
+            _PREFIX.pack(MAGIC, VERSION) + header + scheme.row_weights + _REDUNDANCY.pack(self.redundancy) + self.packed
+        )
+        return body + _SUFFIX.pack(zlib.crc32(body))
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
+        data = bytes(data)
+        if not data.startswith(MAGIC):
+            raise TemplateError("not an iriskit template")
+        damaged = TemplateError("the template is damaged or truncated; restore it, or encode the image again")
+        if len(data) < _PREFIX.size + _SUFFIX.size or _SUFFIX.pack(zlib.crc32(data[:-4])) != data[-4:]:
+            raise damaged
+        if (version := _PREFIX.unpack_from(data)[1]) != VERSION:
+            raise TemplateError(f"the template has format version {version}, not {VERSION}; upgrade iriskit")
+        try:
+            _, _, rows, columns, *_ = _SCHEME.unpack_from(data, _PREFIX.size)
+            end = _PREFIX.size + _SCHEME.size + rows
+            scheme = _read_scheme(data[_PREFIX.size : end])
+            (redundancy,) = _REDUNDANCY.unpack_from(data, end)
+        except (struct.error, ValueError) as cause:
+            raise damaged from cause
+        packed = data[end + _REDUNDANCY.size : -_SUFFIX.size]
+        if len(packed) != rows * columns // 4 or not 1 <= redundancy < math.inf:
+            raise damaged
+        return cls(scheme, packed, redundancy)
+
+
+@lru_cache(maxsize=32)  # so that a million templates share one object
+def _read_scheme(data: bytes) -> Scheme:
+    kind, identity, _, columns, typical_bits, *impostors = _SCHEME.unpack_from(data)
+    weights = data[_SCHEME.size :]
+    return Scheme(
+        kind.rstrip(b"\0").decode(), identity.hex(), columns, weights, typical_bits, ImpostorModel(*impostors)
+    )
+
+
+def _redundancy(bits: Mask, mask: Mask, scheme: Scheme) -> float:
+    """Sum the squares of the code's autocorrelation.
+
+    Between unrelated codes, the variance of the agreement grows with the product of their autocorrelations,
+    which is at most the geometric mean of these sums. So a blurred or patterned code, whose neighbouring
+    bits agree, counts for as little as it is worth.
+    """
+    weights, counts = np.frombuffer(scheme.row_weights, np.uint8).astype(np.float32), mask.sum(axis=1)
+    if not counts.any():
+        return 1.0
+    signs = ((bits & mask).view(np.int8) - (~bits & mask).view(np.int8)) * np.sqrt(weights)[:, None]
+    spectrum = cv2.dft(signs)
+    correlation = cv2.idft(cv2.mulSpectrums(spectrum, spectrum, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
+    reach = scheme.columns // 16  # farther lags hold little but sampling noise
+    near = correlation[:, np.arange(-reach, reach + 1)] / correlation[0, 0]
+    mean_weight = weights**2 @ counts / (weights @ counts)
+    return float(np.float32(max(np.square(near).sum() * mean_weight, 1)))

@@ -1,0 +1,121 @@
+"""Decoding ordinary image files and arrays to 8-bit grey, and writing such files."""
+
+import io
+import struct
+import zlib
+from contextvars import ContextVar
+
+import cv2
+import numpy as np
+from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+
+from iriskit.formats import codestream, tiff
+from iriskit.formats.depth import inverted, to_8_bits
+from iriskit.support.arrays import Array, Pixels
+from iriskit.support.errors import ImageError
+
+MAX_PIXELS = 50_000_000
+# A caller that takes images from strangers can lower the limit for its own thread.
+pixel_limit = ContextVar("pixel_limit", default=MAX_PIXELS)
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "JPEG2000", "WEBP", "AVIF")
+# What the decoders, and our own reading of headers, raise on a damaged file.
+_DAMAGE = (
+    OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, ArithmeticError,
+    struct.error, zlib.error, cv2.error,
+)  # fmt: skip
+
+
+def decode(picture: bytes | Image.Image) -> Array:
+    """Return the upright samples of an image file or a Pillow image, at full depth. Colour is RGB, channels last."""
+    try:
+        return _pillow_samples(picture) if isinstance(picture, Image.Image) else _decode(picture)
+    except UnidentifiedImageError as cause:
+        raise ImageError("not a BMP, PNG, JPEG, JPEG 2000, TIFF, PGM, WebP or AVIF image, or truncated") from cause
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as cause:
+        raise _too_large() from cause
+    except _DAMAGE as cause:
+        raise ImageError(f"the image is truncated or damaged ({cause})") from cause
+
+
+def saved(pixels: Array, format: str, **options: object) -> bytes:
+    """Return an array as an image file, with Pillow's `options` for the format."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def _too_large() -> ImageError:
+    return ImageError(f"the image is over the limit of {pixel_limit.get():,} pixels; crop it to the eye")
+
+
+def _check_size(pixels: int) -> None:
+    if pixels > pixel_limit.get():
+        raise _too_large()
+
+
+def _decode(data: bytes) -> Array:
+    """Pillow keeps only the top byte of deep colour, which is almost empty for a 10-bit camera. Others read that."""
+    if not data:
+        raise ImageError("the data is empty")
+    if data.startswith(tiff.MAGICS):
+        page = tiff.Page.first_of(data)
+        _check_size(page.pixels)
+        page.check_layout()
+        if page.beyond_pillow:
+            samples = page.read_planes(data) if page.beyond_opencv else _opencv_samples(data)
+            samples = _without_alpha(samples)
+            return inverted(samples) if page.deep_negative else samples
+    elif data.startswith(codestream.MAGICS):
+        header = codestream.read_header(data)
+        _check_size(header.pixels)
+        if header.channels > 1 and header.bits > 8:
+            return _opencv_samples(data, white=2**header.bits - 1)
+    picture = Image.open(io.BytesIO(data), formats=FORMATS)
+    _check_size(picture.width * picture.height)
+    if picture.mode in ("RGB", "RGBA") and picture.format in ("PNG", "PPM"):
+        arguments = picture.tile[0].args
+        if picture.format == "PNG" and ";16" in str(arguments):
+            return _opencv_samples(data)
+        if picture.format == "PPM" and isinstance(arguments, tuple) and (white := arguments[1]) > 255:
+            return _opencv_samples(data, white)
+    return _pillow_samples(picture)
+
+
+def _opencv_samples(data: bytes, white: int = 0xFFFF) -> Array:
+    """Stretch a file's stated `white` to 16 bits, as Pillow does for grey."""
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH)
+    if samples is None:
+        raise ImageError("the deep image is truncated, damaged or of a rare kind; save it as a grey PNG")
+    if white < 0xFFFF:
+        samples = (samples.clip(0, white) * np.float32(0xFFFF / white)).astype(np.uint16)
+    return samples[..., 2::-1] if samples.ndim == 3 else samples
+
+
+def _pillow_samples(picture: Image.Image) -> Array:
+    _check_size(picture.width * picture.height)
+    negative = isinstance(picture, TiffImagePlugin.TiffImageFile) and tiff.Page(picture.tag_v2).deep_negative
+    picture = ImageOps.exif_transpose(picture)
+    if picture.mode not in ("L", "I", "F", "RGB") and not picture.mode.startswith("I;16"):
+        picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
+    samples = _without_alpha(np.array(picture))
+    return inverted(samples) if negative else samples
+
+
+def _without_alpha(samples: Array) -> Array:
+    if samples.ndim == 2:
+        return samples
+    return samples[..., :3] if samples.shape[2] >= 3 else samples[..., 0]
+
+
+def grey(samples: Array, stated_bits: int | None = None) -> Pixels:
+    """Return the red channel of any array of samples, as 8 bits. `stated_bits` is the depth that a header gives."""
+    return to_8_bits(_red_channel(samples), stated_bits)
+
+
+def _red_channel(samples: Array) -> Array:
+    if samples.ndim == 3 and 1 <= samples.shape[2] <= 4:
+        samples = samples[..., 0]
+    if samples.ndim != 2 or samples.size == 0:
+        raise ImageError(f"an array of shape {samples.shape} is not height x width, with up to 4 channels last")
+    _check_size(samples.size)
+    return samples
