@@ -13,7 +13,7 @@ from peer import open_iris_distances
 from scipy.linalg import block_diag
 
 import iriskit
-from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation.metrics import ErrorCurve, Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix

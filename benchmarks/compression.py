@@ -10,11 +10,10 @@ from common import captures, median_seconds, save
 from false_matches import counts
 
 import iriskit
-from iriskit.api.encoders import SHIPPED_ENCODERS
-from iriskit.api.pipeline import locate
+from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.compression.hevc import intra_frame
 from iriskit.compression.ordinary import jpeg2000
-from iriskit.core.strip import unwrap
 from iriskit.evaluation.metrics import Estimate
 from iriskit.evaluation.pairs import Pairs, distance_matrix
 from iriskit.formats.records.kinds import stored_pixels, window_for
@@ -25,18 +24,17 @@ BASELINE = "jpeg2000 2000"
 
 
 def templates_of(image):
-    pixels = iriskit.read_image(image)
-    strip = unwrap(pixels, locate(pixels, "compact"))
+    _, strip = segment_and_unwrap(iriskit.read_image(image))
     return [iriskit.load_encoder(name)(strip) for name in SHIPPED_ENCODERS]
 
 
 def versions(capture):
     """Return (bytes, a template for each encoder) by version. A failure is an error in place of either."""
     image = iriskit.read_image(capture.path)
-    eye, iris = iriskit.segment(image), locate(image, "compact")
+    eye = iriskit.segment(image)
     masked = stored_pixels("masked", image, eye, window_for("masked", eye))
     makers = {
-        "iris": lambda size: iriskit.compress(image, size, segmenter=iris),
+        "iris": lambda size: iriskit.compress(image, size, segmenter=eye),
         "jpeg2000": lambda size: jpeg2000(masked, size),
     }
     files = {"intact": capture.path.read_bytes()}

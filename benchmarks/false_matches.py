@@ -7,10 +7,9 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
-from iriskit.api.encoders import SHIPPED_ENCODERS
-from iriskit.api.segmenters import load_segmenter
+from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.geometry import pixel_grid
-from iriskit.core.strip import unwrap
 from iriskit.datasets.captures import numbered
 from iriskit.evaluation.pairs import distance_matrix
 from iriskit.support.parallel import keeping_errors, map_batch
@@ -49,12 +48,12 @@ FLAWS = {
 
 def flawed_templates(capture):
     """Return flaws x encoders. The seed is the same for every image, so the flaw is too."""
-    segment, image = load_segmenter(), iriskit.read_image(capture.path)
-    eye = LabelledEye.from_segmentation(image, segment(image, whole_eye=False))
+    image = iriskit.read_image(capture.path)
+    eye = LabelledEye.from_segmentation(image, iriskit.segment(image))
     rows = []
     for flaw in FLAWS.values():
         changed = flaw(eye, 0.8, np.random.default_rng(0)).image
-        strip = keeping_errors(lambda image: unwrap(image, segment(image, whole_eye=False)))(changed)
+        strip = keeping_errors(lambda image: segment_and_unwrap(image)[1])(changed)
         failed = isinstance(strip, iriskit.IrisError)
         rows.append(
             [strip if failed else keeping_errors(iriskit.load_encoder(name))(strip) for name in SHIPPED_ENCODERS]

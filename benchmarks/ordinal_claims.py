@@ -7,8 +7,7 @@ import numpy as np
 from common import SETS, captures, save
 
 import iriskit
-from iriskit.api.segmenters import load_segmenter
-from iriskit.core.strip import unwrap
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.evaluation.pairs import Pairs, distance_matrix
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.training.calibrated import split_for_calibration
@@ -16,8 +15,7 @@ from iriskit.training.ordinal import describe, select_units, unit_distances
 
 
 def strip_of(capture):
-    image = iriskit.read_image(capture.path)
-    return unwrap(image, load_segmenter()(image, whole_eye=False))
+    return segment_and_unwrap(iriskit.read_image(capture.path))[1]
 
 
 def main():

@@ -11,7 +11,6 @@ import numpy as np
 from common import DATA, HERE
 
 import iriskit
-from iriskit.api.segmenters import load_segmenter
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.support.runtime import SHIPPED_MODELS
 
@@ -76,7 +75,7 @@ def _hand_over(paths, folder, classes):
 
     def write(position):
         image = iriskit.read_image(paths[position])
-        found = load_segmenter()(image, whole_eye=classes)
+        found = iriskit.segment(image)
         arrays = {"pupil": found.pupil_boundary.points(angles), "iris": found.iris_boundary.points(angles)}
         if classes:
             arrays["classes"] = [found.eyeball, found.iris | found.pupil, found.pupil, found.eyelashes]

@@ -14,8 +14,8 @@ from peer import card_network, open_iris_times
 from PIL import Image
 
 import iriskit
-from iriskit.api.encoders import SHIPPED_ENCODERS
-from iriskit.core.strip import unwrap
+from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.matching.scores import search_shifts
 from iriskit.support.parallel import map_batch
 from iriskit.support.runtime import Network
@@ -24,7 +24,7 @@ REFERENCES = 100_000
 
 
 def encoding(paths, peer):
-    strips = [unwrap(iriskit.read_image(path), iriskit.segment(path)) for path in paths]
+    strips = [segment_and_unwrap(iriskit.read_image(path))[1] for path in paths]
     results = {}
     for name in SHIPPED_ENCODERS:
         seconds = median_seconds(lambda path, name=name: iriskit.encode(path, name), paths)

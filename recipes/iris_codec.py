@@ -11,11 +11,10 @@ import cv2
 import numpy as np
 
 from iriskit.api.images import read_image
-from iriskit.api.pipeline import locate
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.compression.iris import transform
 from iriskit.compression.iris.codec import analyse
 from iriskit.compression.iris.entropy import LARGEST, LOWEST_CLASS, PER_OCTAVE
-from iriskit.core.strip import unwrap
 from iriskit.datasets.captures import load_captures
 from iriskit.support.parallel import keeping_errors, map_batch
 
@@ -26,9 +25,8 @@ CLASSES = 28
 
 
 def mean_magnitudes(capture):
-    image = read_image(capture.path)
-    found = locate(image, "compact")
-    _, depths, coefficients = analyse(unwrap(image, found), found)
+    found, strip = segment_and_unwrap(read_image(capture.path))
+    _, depths, coefficients = analyse(strip, found)
     whole = np.abs(coefficients[depths.repeat(depths) == transform.ROWS]).reshape(
         -1, transform.ROWS, transform.FREQUENCIES
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import iriskit
-from iriskit.api.encoders import SHIPPED_ENCODERS
+from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.encoding.learned import balanced_mask
 from iriskit.synthesis.decoys import DECOYS, render_decoy
 

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import iriskit
-from iriskit.api.compression import SUFFIXES
 from iriskit.api.images import write_png
+from iriskit.compression.codecs import CODECS
 from iriskit.compression.iris import transform
 from iriskit.datasets.captures import load_captures
 from iriskit.evaluation.compression import evaluate_compression
@@ -23,7 +23,7 @@ GOLDEN = Path(__file__).parent.with_name("golden")
 STORED = (GOLDEN / "compressed-v1-iris.irz").read_bytes()
 
 
-@pytest.mark.parametrize("codec", SUFFIXES)
+@pytest.mark.parametrize("codec", CODECS)
 def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     image = eye(1).image[100:400, 150:500]
     data = iriskit.compress(image, codec=codec, bpp=0.3 if codec != "iris" else 0.04)
@@ -34,7 +34,7 @@ def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     assert not iriskit.compare(data, template(2, 1)).match
 
 
-@pytest.mark.parametrize("codec", SUFFIXES)
+@pytest.mark.parametrize("codec", CODECS)
 def test_an_impossible_budget_names_one_that_works(eye, codec):
     with pytest.raises(iriskit.CodecError) as refusal:
         iriskit.compress(eye(1).image, 20, codec)

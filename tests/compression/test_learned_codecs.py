@@ -42,7 +42,7 @@ print(tests.symbols_hash())
 
 
 def symbols_hash():
-    symbols = cpdic.decode_symbols(STORED["cpdic"], weights_of(STORED["cpdic"], None))
+    symbols = cpdic.decode_symbols(STORED["cpdic"], weights_of("cpdic", STORED["cpdic"], None))
     return hashlib.sha256(symbols.astype(np.uint8).tobytes()).hexdigest()[:16]
 
 
@@ -67,7 +67,7 @@ def test_dsslic_s_residual_improves_on_its_preview_at_any_size(eye, shape):
 def test_cpdic_decodes_the_symbols_that_it_coded(eye):
     image = eye(1).image[200:264, 280:360]
     container = Container.from_bytes(iriskit.compress(image, 5000, "cpdic"))
-    packed = weights_of(container, None)
+    packed = weights_of("cpdic", container, None)
     importance, *latents = packed.analysis((image / np.float32(127.5) - 1)[None, None])[0]
     kept = np.array(latents) * np.clip(importance - np.arange(32)[:, None, None], 0, 1)
     expected = np.abs(kept[..., None] - packed.tables["centres"]).argmin(axis=-1)

@@ -13,6 +13,8 @@ from made_up import code, crowd, recalibrated
 import iriskit
 from iriskit import Gallery, Subject
 from iriskit.core.impostors import ImpostorModel, per_try
+from iriskit.quality.predictor import Predictor
+from iriskit.segmentation.compact import CompactSegmenter
 
 
 def names(candidates):
@@ -320,3 +322,17 @@ def test_a_bad_import_adds_nothing(gallery, tmp_path):
     with pytest.raises(iriskit.EncoderMismatchError):
         gallery.import_templates([*crowd(2100), ("other", code(1, encoder="gabor"))])
     assert (len(gallery), gallery.load()) == (0, 0)
+
+
+def test_enrolment_segments_and_assesses_once(tmp_path, eye, monkeypatch):
+    calls = []
+    for stage in (CompactSegmenter, Predictor):
+
+        def counted(*given, stage=stage, original=stage.__call__):
+            calls.append(stage)
+            return original(*given)
+
+        monkeypatch.setattr(stage, "__call__", counted)
+    with Gallery(tmp_path / "people.db") as people:
+        assert people.enroll("ann", eye(1).image).added
+    assert calls == [CompactSegmenter, Predictor]

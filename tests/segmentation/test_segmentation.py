@@ -1,3 +1,6 @@
+import pickle
+
+import cv2
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,9 +10,10 @@ from hypothesis import strategies as st
 
 import iriskit
 from iriskit import Ellipse
-from iriskit.core.geometry import pixel_grid
+from iriskit.core.geometry import Window, pixel_grid
 from iriskit.evaluation.segmentation import iou
 from iriskit.segmentation.boundaries import fit_boundaries
+from iriskit.segmentation.compact import CROP_RADIUS, EYE_CROP, IRIS_CROP, CompactSegmenter
 from iriskit.support.runtime import SHIPPED_MODELS, Network
 from iriskit.synthesis.conditions import CONDITIONS, SEVERITIES
 
@@ -36,9 +40,44 @@ def test_the_network_finds_every_class(eye, identity):
     assert np.array_equal(found.usable, found.probability("usable") > 0.5)
 
 
-def test_a_ready_segmentation_gives_nearly_the_same_template(eye, template):
-    again = iriskit.encode(eye(1).image, segmenter=iriskit.segment(eye(1).image))
-    assert iriskit.compare(again, template(1)).raw_distance < 0.02
+def test_a_ready_segmentation_gives_the_same_template(eye, template):
+    found = iriskit.segment(eye(1).image)
+    assert iriskit.encode(eye(1).image, segmenter=found) == template(1)
+    assert found.eyeball.any()
+    assert iriskit.encode(eye(1).image, segmenter=found) == template(1)
+
+
+def test_the_wide_crop_is_labelled_once_and_only_for_the_masks_beyond_the_iris(eye, monkeypatch):
+    shapes, label = [], CompactSegmenter._label
+    monkeypatch.setattr(CompactSegmenter, "_label", lambda *given: shapes.append(given[2].shape) or label(*given))
+    frame = eye(1).image.copy()
+    found = iriskit.segment(frame)
+    iriskit.encode_and_assess(frame, segmenter=found)
+    assert found.usable.any() and found.pupil.any() and EYE_CROP not in shapes
+    frame[:] = 0  # a camera reuses its buffer
+    copied = pickle.loads(pickle.dumps(found))
+    assert iou(found.eyeball, eye(1).segmentation().eyeball) > 0.93
+    assert np.array_equal(copied.eyelashes, found.eyelashes)
+    assert shapes.count(EYE_CROP) == 1
+
+
+@pytest.mark.parametrize(("identity", "zoom"), [(5, 0.75), (3, 0.75)])
+def test_a_small_eye_in_a_12_megapixel_frame_has_its_true_size(eye, identity, zoom):
+    small = cv2.resize(eye(identity).image, None, fx=zoom, fy=zoom)
+    frame, top, left = np.full((3000, 4000), 128, np.uint8), 700 + 90 * identity, 1100 + 130 * identity
+    frame[top : top + len(small), left : left + small.shape[1]] = small
+    assert iriskit.segment(frame).iris_boundary.radius == pytest.approx(zoom * eye(identity).iris.radius, rel=0.04)
+
+
+def test_a_crop_that_never_settles_is_refused(eye, monkeypatch):
+    label = CompactSegmenter._label
+    # Each crop shows the same clear iris, a fifth of its radius off centre.
+    fixed = Window.around(
+        eye(1).iris.centre + np.array([0.2 * eye(1).iris.radius, 0]), eye(1).iris.radius / CROP_RADIUS, IRIS_CROP
+    )
+    monkeypatch.setattr(CompactSegmenter, "_label", lambda self, image, _: label(self, image, fixed))
+    with pytest.raises(iriskit.NoIrisError):
+        iriskit.segment(eye(1).image)
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from iriskit.api.images import SUFFIXES, holds_image
+from iriskit.api.image_formats import IMAGE_SUFFIXES
+from iriskit.api.images import holds_image
 from iriskit.core import template
 from iriskit.support.errors import IrisError, IrisWarning
 from iriskit.support.files import starts_with
@@ -30,7 +31,7 @@ class Scan:
     unreadable: dict[Path, IrisError] = field(default_factory=dict)
 
 
-def scan(folder: Path, suffixes: Collection[str] = SUFFIXES, output: Path | None = None) -> Scan:
+def scan(folder: Path, suffixes: Collection[str] = IMAGE_SUFFIXES, output: Path | None = None) -> Scan:
     """Search at any depth and through links, less an `output` folder inside. Warn of all else that is left out."""
     found, entered = Scan(), dict[Path, Path]()
     output = output and Path(os.path.realpath(output))

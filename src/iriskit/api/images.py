@@ -7,37 +7,13 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from iriskit.formats import container
-from iriskit.formats.raster import FORMATS, decode, grey, saved
-from iriskit.formats.records import layout
-from iriskit.formats.records.reader import parse_record
+from iriskit.api.image_formats import START_BYTES, EyeImage, format_of
+from iriskit.formats.raster import decode, grey, saved
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ImageError, naming
-from iriskit.support.files import MAX_FILE_BYTES, read_file, source_name, write_file
+from iriskit.support.errors import ImageError, RecordError, naming
+from iriskit.support.files import contents_of, first_bytes, source_name, write_file
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image
-
-SUFFIXES = frozenset(
-    {
-        ".bmp",
-        ".j2k",
-        ".jp2",
-        ".jpeg",
-        ".jpg",
-        ".pgm",
-        ".png",
-        ".pnm",
-        ".ppm",
-        ".tif",
-        ".tiff",
-        ".webp",
-        ".iso",
-        ".iso2011",
-        ".iir",
-        ".avif",
-        container.SUFFIX,
-    }
-)
 
 
 def read_image(image: ImageLike) -> Pixels:
@@ -47,21 +23,29 @@ def read_image(image: ImageLike) -> Pixels:
     Colour is read through its red channel, the nearest to infrared; colour arrays are taken as RGB(A).
     EXIF rotation is applied. Deeper samples are scaled from the 8, 10, 12, 14 or 16 bits that they use.
     """
-    with naming(source_name(image)):
-        if isinstance(image, str | os.PathLike):
-            image = read_file(image, MAX_FILE_BYTES, ImageError)
-        if isinstance(image, np.ndarray):
-            return grey(image)
-        if not isinstance(image, bytes | bytearray | memoryview | Image.Image):
-            raise ImageError(f"expected a path, bytes, an array or a Pillow image, not {type(image).__name__}")
-        if isinstance(image, Image.Image):
-            return grey(decode(image))
-        data = bytes(image)
-        if data.startswith(container.MAGIC):
-            from iriskit.compression.decoding import decode_container
+    return read_eye_image(image).pixels
 
-            return decode_container(data)
-        return parse_record(data).only_eye().pixels if data.startswith(layout.MAGIC) else grey(decode(data))
+
+def read_eye_image(image: ImageLike) -> EyeImage:
+    """Like `read_image`, with what the file says of the image. A path is read once, since it may be a pipe."""
+    with naming(source_name(image)):
+        if isinstance(image, np.ndarray):
+            return EyeImage(grey(image))
+        if isinstance(image, Image.Image):
+            return EyeImage(grey(decode(image)))
+        if not isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
+            raise ImageError(f"expected a path, bytes, an array or a Pillow image, not {type(image).__name__}")
+        data = contents_of(image, ImageError)
+        return format_of(data).read(data)
+
+
+def read_both_eyes(source: object) -> tuple[Pixels, Pixels] | None:
+    """Return the (left, right) images if `source` is a file, or its bytes, that holds both."""
+    if not isinstance(source, str | os.PathLike | bytes):
+        return None
+    read_both = format_of(source if isinstance(source, bytes) else first_bytes(source, START_BYTES)).read_both
+    with naming(source_name(source, "record")):
+        return read_both(contents_of(source, RecordError)) if read_both else None
 
 
 def png_bytes(pixels: Array) -> bytes:
@@ -76,9 +60,5 @@ def write_png(path: Path, pixels: Array, *, overwrite: bool = False) -> None:
 def holds_image(path: Path) -> bool:
     """Tell whether a file begins as one that `read_image` takes. Raises `OSError` if it cannot be opened."""
     with path.open("rb") as file:
-        start = file.read(32)
-    if start.startswith((container.MAGIC, layout.MAGIC)):
-        return True
-    Image.init()
-    # Pillow's own tests of a file's first bytes. One gives a text for a format that it knows but was built without.
-    return any(accepts and accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in FORMATS)
+        start = file.read(START_BYTES)
+    return format_of(start).recognises(start)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from iriskit.api.folders import scan
-from iriskit.api.images import SUFFIXES
+from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.formats.layouts import eye_named, identities
 from iriskit.formats.manifest import LABEL_COLUMNS, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
 from iriskit.support.errors import DataSetError, IrisError, naming
@@ -30,7 +30,7 @@ class ListedFile:
 
 def list_files(
     *sources: str | os.PathLike[str],
-    suffixes: Collection[str] = SUFFIXES,
+    suffixes: Collection[str] = IMAGE_SUFFIXES,
     need_eyes: bool = True,
     on_unreadable: Callable[[Path, IrisError], None] | None = None,
 ) -> list[ListedFile]:

@@ -8,19 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, encoder_of, load_encoder
+from iriskit.api.encoders import EncoderName, encoder_of, load_encoder
 from iriskit.api.images import ImageLike, read_image
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FMR, check_rate
 from iriskit.core.segmentation import Segmentation
-from iriskit.core.strip import unwrap
 from iriskit.core.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.formats import open_iris
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
 from iriskit.matching.scores import Comparison, compare_templates
-from iriskit.support.arrays import Pixels
-from iriskit.support.errors import ImageError, IrisError, IrisWarning, TemplateError, naming
+from iriskit.support.errors import IrisError, IrisWarning, TemplateError, naming
 from iriskit.support.files import read_file, source_name, starts_with
 
 # An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
@@ -47,18 +47,8 @@ def encode(
     code, pixels = load_encoder(encoder, device), read_image(image)
     with naming(source_name(image)):
         code.require_images()
-        return code(unwrap(pixels, locate(pixels, segmenter, device)))
-
-
-def locate(
-    pixels: Pixels, segmenter: SegmenterName | Segmentation, device: str = "cpu", whole_eye: bool = False
-) -> Segmentation:
-    """Return a ready segmentation if it fits the image, or else segment as much as encoding needs."""
-    if not isinstance(segmenter, Segmentation):
-        return load_segmenter(segmenter, device)(pixels, whole_eye=whole_eye)
-    if segmenter.shape != pixels.shape:
-        raise ImageError("the segmentation is of an image of another size")
-    return segmenter
+        _, strip = segment_and_unwrap(pixels, segmenter, device)
+        return code(strip)
 
 
 def compare(

@@ -2,28 +2,25 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.images import ImageLike, read_image
-from iriskit.api.pipeline import locate
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.segmentation import Segmentation
-from iriskit.core.strip import Strip, unwrap
+from iriskit.core.strip import Strip
 from iriskit.core.template import Template
-from iriskit.core.texture import require_texture
-from iriskit.quality.assessment import _BEST, _LIKELY_CAUSE, _USELESS, GOOD_SCORE, Quality
-from iriskit.quality.degradations import DEGRADATIONS
-from iriskit.quality.measures import Bounds, measure, outside_thresholds
+from iriskit.quality.assessment import Quality, assess_refusal, judge
+from iriskit.quality.measures import Bounds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, naming
 from iriskit.support.files import read_file
 from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 
-DEFAULT_PREDICTOR = "compact"
 PredictorName = str | os.PathLike[str]
 
 
@@ -54,6 +51,20 @@ def encode_and_assess(
     return code(strip) if strip and quality.score else None, quality
 
 
+def assess_strip(
+    pixels: Pixels,
+    found: Segmentation,
+    strip: Strip,
+    thresholds: Mapping[str, Bounds] | None = None,
+    predictor: PredictorName = DEFAULT_PREDICTOR,
+    device: str = "cpu",
+) -> Quality:
+    """Assess what `segment_and_unwrap` gave."""
+    return judge(
+        pixels, found, strip, load_predictor(predictor, device), partial(load_predictor, device=device), thresholds
+    )
+
+
 def _examine(
     pixels: Pixels,
     thresholds: Mapping[str, Bounds] | None,
@@ -61,33 +72,12 @@ def _examine(
     segmenter: SegmenterName | Segmentation,
     device: str,
 ) -> tuple[Strip | None, Quality]:
-    predict = load_predictor(predictor, device)
-
-    def quality(score: float, advice: list[str], found: Segmentation | None) -> Quality:
-        measures = measure(pixels, found)
-        return Quality(score, tuple(advice), measures, outside_thresholds(measures, thresholds or {}))
-
+    load_predictor(predictor, device)  # a wrong name is an error even if there is no iris
     try:
-        found = locate(pixels, segmenter, device)
-    except MultipleEyesError:
-        return None, quality(0.0, ["two eyes in the frame: show one"], None)
-    except NoIrisError:
-        return None, quality(0.0, ["no iris found"], None)
-
-    strip = unwrap(pixels, found)
-    distance, causes = predict(pixels, found, strip)
-    score = round(float(np.interp(distance, (_BEST, _USELESS), (100, 1))), 2)
-    try:
-        require_texture(strip)
-    except NoIrisError:
-        score = 0.0
-    if score >= GOOD_SCORE:
-        return strip, quality(score, [], found)
-    if not predict.names_causes:
-        _, causes = load_predictor(device=device)(pixels, found, strip)
-    ranked = sorted(zip(causes.tolist(), (kind.advice for kind in DEGRADATIONS.values()), strict=True), reverse=True)
-    advice = [text for chance, text in ranked if chance >= min(_LIKELY_CAUSE, ranked[0][0])]
-    return strip, quality(score, advice if score else [*advice, "too little iris texture"], found)
+        found, strip = segment_and_unwrap(pixels, segmenter, device)
+    except (NoIrisError, MultipleEyesError) as refusal:
+        return None, assess_refusal(pixels, refusal, thresholds)
+    return strip, assess_strip(pixels, found, strip, thresholds, predictor, device)
 
 
 def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu") -> Predictor:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from iriskit.api.folders import leave_out, scan
-from iriskit.api.images import SUFFIXES
+from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.cli.outputs import guard
 from iriskit.support.errors import IrisError
@@ -27,14 +27,14 @@ class Input:
         return folder / f"{self.stem}{suffix}"
 
 
-def find_inputs(paths: Sequence[Path], suffixes: Collection[str] = SUFFIXES) -> list[Input]:
+def find_inputs(paths: Sequence[Path], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Input]:
     """Expand folders. Outputs mirror the layout."""
     return _named(_expanded(paths, suffixes, None))
 
 
 def inputs_apart_from_results(paths: Sequence[Path], out: Path, endings: Sequence[str], overwrite: bool) -> list[Input]:
     """Expand folders for a verb whose results are images too, so that a repeat does not work on its own results."""
-    found = _expanded(paths, SUFFIXES, out)
+    found = _expanded(paths, IMAGE_SUFFIXES, out)
     files, real_out = {file.parent.resolve() / file.name: file for file in found}, Path(os.path.realpath(out))
     for source, relative in list(found.items()):
         for ending in endings:
@@ -80,7 +80,7 @@ def output_files(
     inputs: Sequence[Input], out: Path, suffix: str, models: Iterable[str | Path | None]
 ) -> dict[Input, Path]:
     """Return where each input's one output goes: into the folder `out`, or to `out` itself if it names a file."""
-    names_file = out.suffix.lower() in {*SUFFIXES, suffix} and not out.is_dir()
+    names_file = out.suffix.lower() in {*IMAGE_SUFFIXES, suffix} and not out.is_dir()
     if names_file and (len(inputs) > 1 or out.suffix.lower() != suffix):
         raise IrisError(f"{out}: give a folder, or for a single image a name that ends in {suffix}")
     targets = {item: out if names_file else item.output(out, suffix) for item in inputs}

@@ -12,18 +12,20 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from iriskit.api.names import DEFAULT_ENCODER, SHIPPED_ENCODERS
 from iriskit.support.errors import IrisError
 
 EXIT_NO_MATCH, EXIT_ERROR = 1, 2
+ENCODER_NAMES = ", ".join(SHIPPED_ENCODERS)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Images at a time.  [default: one a core]")]
 SegmenterName = Annotated[str, typer.Option(help="compact, hough, a folder from 'train segmenter', or an ONNX file.")]
-EncoderName = Annotated[str, typer.Option(help="learned, gabor, ordinal, or an encoder file.")]
+EncoderName = Annotated[str, typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.")]
 MatchingEncoder = Annotated[
     str | None,
-    typer.Option(help="learned, gabor, ordinal, or an encoder file.  [default: the templates', or learned]"),
+    typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.  [default: the templates', or {DEFAULT_ENCODER}]"),
 ]
 PredictorName = Annotated[str, typer.Option(help="compact, or a file from 'train quality'.")]
 Weights = Annotated[
@@ -35,7 +37,7 @@ GalleryName = Annotated[
 ]
 Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
 NewEncoder = Annotated[
-    str | None, typer.Option(help="For a new gallery: learned, gabor, ordinal, open-iris, or an encoder file.")
+    str | None, typer.Option(help=f"For a new gallery: {ENCODER_NAMES}, open-iris, or an encoder file.")
 ]
 NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]

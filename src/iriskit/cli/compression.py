@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
+from iriskit.api.names import DEFAULT_CODEC, DEFAULT_RECORD_CODEC, DEFAULT_RECORD_KIND, DEFAULT_SEGMENTER
 from iriskit.cli.common import AsJson, Images, Overwrite, SegmenterName, Weights, Workers
 
 if TYPE_CHECKING:
@@ -21,22 +22,25 @@ def compress(
     out: Out = Path("compressed"),
     max_bytes: Annotated[int | None, typer.Option(help="The most for each file.  [default: 2000]")] = None,
     bpp: Annotated[float | None, typer.Option(help="The budget in bits per pixel instead.")] = None,
-    codec: Annotated[str, typer.Option(help="iris, jpeg, jpeg2000, webp, avif, hevc, dsslic or cpdic.")] = "iris",
-    segmenter: SegmenterName = "compact",
+    codec: Annotated[
+        str, typer.Option(help="iris, jpeg, jpeg2000, webp, avif, hevc, dsslic or cpdic.")
+    ] = DEFAULT_CODEC,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     weights: Weights = None,
     workers: Workers = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
     """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
-    from iriskit.api.compression import SUFFIXES, check_options
+    from iriskit.api.compression import check_options
+    from iriskit.compression.codecs import CODECS
 
     check_options(codec, max_bytes, bpp, weights)
     _convert(
         lambda path: iriskit.compress(path, max_bytes, codec, bpp=bpp, segmenter=segmenter, weights=weights),
         images,
         out,
-        SUFFIXES[codec],
+        CODECS[codec].suffix,
         (segmenter, weights),
         overwrite,
         workers,
@@ -83,10 +87,10 @@ def record(
         datetime | None,
         typer.Option(parser=_moment, metavar="TIME", help="When the images were taken: 2026-03-01T14:30+01:00."),
     ] = None,
-    kind: Annotated[str, typer.Option(help="uncropped, vga, cropped or masked.")] = "cropped",
-    codec: Annotated[str, typer.Option(help="jpeg2000 or png.")] = "jpeg2000",
+    kind: Annotated[str, typer.Option(help="uncropped, vga, cropped or masked.")] = DEFAULT_RECORD_KIND,
+    codec: Annotated[str, typer.Option(help="jpeg2000 or png.")] = DEFAULT_RECORD_CODEC,
     max_bytes: Annotated[int | None, typer.Option(min=1, help="The most for each record.  [default: lossless]")] = None,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,

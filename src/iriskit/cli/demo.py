@@ -18,21 +18,21 @@ def demo(
     import numpy as np
 
     from iriskit.api.images import write_png
+    from iriskit.api.unwrapping import segment_and_unwrap
     from iriskit.cli.outputs import guard
     from iriskit.core.pictures import stages
-    from iriskit.core.strip import unwrap
 
     guard([out], ())
     templates, panels = [], []
     for title, identity, capture in (("Eye A", 2, 0), ("Eye A again", 2, 1), ("Eye B", 7, 0)):
         image = iriskit.render_eye(identity, capture).image
-        found = iriskit.segment(image)
-        templates.append(iriskit.encode(image, segmenter=found))
+        found, strip = segment_and_unwrap(image)
+        templates.append(iriskit.load_encoder()(strip))
         if len(templates) > 1:
             result = iriskit.compare(templates[0], templates[-1])
             print(f"Eye A against {title[0].lower() + title[1:]}: {verdict(result)}")
             title += f": {'match' if result else 'no match'}, distance {result.distance:.2f}"
-        panels.append(stages(image, found, unwrap(image, found), templates[-1], title))
+        panels.append(stages(image, found, strip, templates[-1], title))
     write_png(out, np.hstack(panels), overwrite=overwrite)
     print(f"Saved the stages (segmentation, unwrapped iris, code) to {out}")
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     EXIT_ERROR,
     AsJson,
@@ -44,8 +45,8 @@ app = command_group("Measure accuracy on labelled images. 'evaluate DATA' measur
 def recognition(
     data: DataSets,
     report: Report = None,
-    encoder: EncoderName = "learned",
-    segmenter: SegmenterName = "compact",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     masks: Annotated[bool, typer.Option("--masks", help="Use the manifest's masks, not a segmenter.")] = False,
     device: Device = "cpu",
     workers: Workers = None,
@@ -75,8 +76,8 @@ def recognition(
 def identification(
     data: DataSets,
     report: Report = None,
-    encoder: EncoderName = "learned",
-    segmenter: SegmenterName = "compact",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     overwrite: Overwrite = False,
@@ -124,7 +125,7 @@ def _list_failures(failures: list[IrisError]) -> None:
 def segmentation(
     data: DataSets,
     report: Report = None,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     overwrite: Overwrite = False,
@@ -156,8 +157,8 @@ def quality(
     data: DataSets,
     report: Report = None,
     degraded: Annotated[float, typer.Option(min=0, max=1, help="The share of the images to degrade first.")] = 0,
-    encoder: EncoderName = "learned",
-    predictor: PredictorName = "compact",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    predictor: PredictorName = DEFAULT_PREDICTOR,
     device: Device = "cpu",
     workers: Workers = None,
     overwrite: Overwrite = False,

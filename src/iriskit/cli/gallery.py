@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 import iriskit
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
+    ENCODER_NAMES,
     AsJson,
     GalleryName,
     NewEncoder,
@@ -24,6 +26,7 @@ from iriskit.cli.common import (
     print_table,
     printable,
 )
+from iriskit.core.impostors import DEFAULT_FPIR
 
 app = command_group("Look after a gallery.")
 
@@ -62,7 +65,7 @@ def remove(
 @app.command()
 def duplicates(
     gallery: GalleryName,
-    fpir: Annotated[float, typer.Option(help="The chance of any false pair in the whole list.")] = 1e-3,
+    fpir: Annotated[float, typer.Option(help="The chance of any false pair in the whole list.")] = DEFAULT_FPIR,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -117,12 +120,12 @@ def upgrade(
     gallery: GalleryName,
     encoder: Annotated[
         str | None,
-        typer.Option(help="learned, gabor, ordinal, or an encoder file.  [default: learned; a calibration is kept]"),
+        typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.  [default: {DEFAULT_ENCODER}; a calibration is kept]"),
     ] = None,
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Erase the captures that cannot be encoded again.")
     ] = False,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,

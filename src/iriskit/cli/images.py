@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     EXIT_NO_MATCH,
     AsJson,
@@ -24,6 +25,7 @@ from iriskit.cli.common import (
     complain,
     print_json,
 )
+from iriskit.core.impostors import DEFAULT_FMR
 
 if TYPE_CHECKING:
     from iriskit.cli.batch import Input, Record
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 def segment(
     images: Images,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder for masks and overlays.")] = Path("segmented"),
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     overwrite: Overwrite = False,
@@ -76,8 +78,8 @@ def encode(
     out: Annotated[
         Path, typer.Option("--out", "-o", help="The folder for templates, or NAME.irt for one image.")
     ] = Path("templates"),
-    encoder: EncoderName = "learned",
-    segmenter: SegmenterName = "compact",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -116,9 +118,9 @@ def compare(
         list[Path],
         typer.Argument(metavar="A B", help="Two images or templates; or four, for two people: LEFT RIGHT LEFT RIGHT."),
     ],
-    fmr: FalseMatchRate = 1e-6,
+    fmr: FalseMatchRate = DEFAULT_FMR,
     encoder: MatchingEncoder = None,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
@@ -143,7 +145,7 @@ def fuse(
     captures: Annotated[list[Path], typer.Argument(help="Images or templates of one eye, or a folder of images.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The template to write: NAME.irt.")],
     encoder: MatchingEncoder = None,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     overwrite: Overwrite = False,
     as_json: AsJson = False,

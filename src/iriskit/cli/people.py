@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import iriskit
+from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     EXIT_NO_MATCH,
     AsJson,
@@ -24,6 +25,7 @@ from iriskit.cli.common import (
     printable,
 )
 from iriskit.cli.images import verdict
+from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR
 
 
 def enroll(
@@ -42,7 +44,7 @@ def enroll(
     ] = False,
     encoder: NewEncoder = None,
     no_images: NoImages = False,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -81,8 +83,8 @@ def verify(
     gallery: GalleryName,
     subject: Annotated[str, typer.Option("--subject", "-s", help="Who the probe claims to be.")],
     eye: Side = None,
-    fmr: FalseMatchRate = 1e-6,
-    segmenter: SegmenterName = "compact",
+    fmr: FalseMatchRate = DEFAULT_FMR,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     as_json: AsJson = False,
 ) -> None:
     """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
@@ -101,15 +103,15 @@ def identify(
     probes: Annotated[list[Path], typer.Argument(help="Images or templates, or folders of them.")],
     gallery: GalleryName,
     both: Annotated[bool, typer.Option("--both-eyes", help="The two files are one person's two eyes.")] = False,
-    fpir: Annotated[float, typer.Option(help="The chance that a stranger matches anyone.")] = 1e-3,
+    fpir: Annotated[float, typer.Option(help="The chance that a stranger matches anyone.")] = DEFAULT_FPIR,
     fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 50 probes.")] = False,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Find who each probe is. Exits 0 if all are found, and 1 if any is a stranger."""
-    from iriskit.api.images import SUFFIXES
+    from iriskit.api.image_formats import IMAGE_SUFFIXES
     from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs, finish, record_of
     from iriskit.core.template import SUFFIX
@@ -118,7 +120,7 @@ def identify(
     with iriskit.Gallery(
         gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=many
     ) as people:
-        suffixes = SUFFIXES | {SUFFIX} if people.encoder.takes_images else TEMPLATE_SUFFIXES
+        suffixes = IMAGE_SUFFIXES | {SUFFIX} if people.encoder.takes_images else TEMPLATE_SUFFIXES
         paths = [item.path for item in find_inputs(probes, suffixes=suffixes)]
         if both and len(paths) != 2:
             raise iriskit.IrisError(f"--both-eyes takes two different files; got {len(paths)}")
@@ -140,18 +142,20 @@ def _labelled(
     sources: list[Path], subject: str | None, eye: str | None, on_unreadable: Callable[[Path, iriskit.IrisError], None]
 ) -> list[tuple[str, Path, str | None]]:
     from iriskit.api.folders import is_wanted
-    from iriskit.api.images import SUFFIXES
+    from iriskit.api.image_formats import IMAGE_SUFFIXES
     from iriskit.api.listing import list_files
     from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs
     from iriskit.core.template import SUFFIX
     from iriskit.formats.layouts import eye_in, eye_named
 
-    side, suffixes = eye_named(eye) if eye else None, SUFFIXES | {SUFFIX}
+    side, suffixes = eye_named(eye) if eye else None, IMAGE_SUFFIXES | {SUFFIX}
     if subject is not None:
         paths = [item.path for item in find_inputs(sources, suffixes=suffixes)]
         return [(subject, p, side or eye_in(p)) for p in paths]
-    if bare := [path for path in sources if os.access(path, os.R_OK) and is_wanted(path, SUFFIXES | TEMPLATE_SUFFIXES)]:
+    if bare := [
+        path for path in sources if os.access(path, os.R_OK) and is_wanted(path, IMAGE_SUFFIXES | TEMPLATE_SUFFIXES)
+    ]:
         raise iriskit.IrisError(f"{bare[0]}: say whose eye it is with --subject")
     captures = list_files(*sources, suffixes=suffixes, need_eyes=False, on_unreadable=on_unreadable)
     return [(c.subject, c.path, c.eye or side) for c in captures]

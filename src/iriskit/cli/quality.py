@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
+from iriskit.api.names import DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import AsJson, Device, Images, PredictorName, SegmenterName, Workers, print_table
 
 if TYPE_CHECKING:
@@ -21,8 +22,8 @@ def quality(
     threshold: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LEAST:MOST", help="Other limits for a measure: usable_area=60:")
     ] = None,
-    predictor: PredictorName = "compact",
-    segmenter: SegmenterName = "compact",
+    predictor: PredictorName = DEFAULT_PREDICTOR,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, with every measure.")] = False,

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     AsJson,
     DataSets,
@@ -73,7 +74,7 @@ def encoder(
     out: EncoderFile,
     start: Annotated[str | None, typer.Option(help="Fine-tune this encoder: learned, or a file.")] = None,
     minutes: Minutes = 30,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
@@ -95,7 +96,7 @@ def ordinal(
     data: DataSets,
     out: EncoderFile,
     units: Annotated[int, typer.Option(help="The most units to select, of 256 bits each.")] = 32,
-    segmenter: SegmenterName = "compact",
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     overwrite: Overwrite = False,
 ) -> None:
     """Select ordinal features for your camera, and calibrate them. A picture of them is written beside OUT."""
@@ -127,7 +128,7 @@ def quality(
     data: DataSets,
     out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
     backbone: Annotated[str, typer.Option(help="compact, or the paper's mobilenet.")] = "compact",
-    encoder: EncoderName = "learned",
+    encoder: EncoderName = DEFAULT_ENCODER,
     minutes: Minutes = 30,
     device: Device = "cpu",
     overwrite: Overwrite = False,
@@ -176,8 +177,8 @@ def codec(
 def calibrate(
     data: DataSets,
     out: EncoderFile,
-    encoder: EncoderName = "learned",
-    segmenter: SegmenterName = "compact",
+    encoder: EncoderName = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
     overwrite: Overwrite = False,

@@ -3,12 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeAlias
-
-from iriskit.support.arrays import Pixels
-
-# Returns the best file that fits the budget or, if none does, the smallest that it can make.
-Codec: TypeAlias = Callable[[Pixels, int], bytes]
 
 
 def best_that_fits(make: Callable[[int], bytes], settings: Sequence[int], max_bytes: int) -> bytes:

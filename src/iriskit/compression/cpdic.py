@@ -24,6 +24,8 @@ from iriskit.formats.container import Container
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import CodecError
 
+NAME = "cpdic"
+NUMBER = 3  # in the container
 CHANNELS, LAYERS = 32, 4
 FIXED_POINT = 256  # the value of 1 in the context model's weights and activations
 # The neighbours that come earlier by channel, row and column, and last the symbol's own place.
@@ -35,7 +37,7 @@ _TRIM_MARGIN = 0.03
 
 def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None) -> bytes:
     check_size(pixels.shape)
-    models, rate = load_weights("cpdic", weights), 8 * max_bytes / pixels.size
+    models, rate = load_weights(NAME, weights), 8 * max_bytes / pixels.size
     model = min(models, key=lambda each: abs(float(each.tables["bpp"]) - rate))
     importance, *latents = model.analysis(padded(to_unit(pixels)))[0]
 
@@ -52,7 +54,7 @@ def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None)
 
         _walk(model, symbols.shape, write)
         return Container(
-            "cpdic", model.identity, pixels.shape, coder.get_compressed().astype("<u4").tobytes()
+            NUMBER, model.identity, pixels.shape, coder.get_compressed().astype("<u4").tobytes()
         ).to_bytes()
 
     # A try takes long, and size is nearly proportional to the trim, so aim rather than bisect.
@@ -63,7 +65,7 @@ def compress(pixels: Pixels, max_bytes: int, weights: WeightsPath | None = None)
 
 
 def decompress(container: Container, weights: WeightsPath | None = None) -> Pixels:
-    model = weights_of(container, weights)
+    model = weights_of(NAME, container, weights)
     return from_unit(model.synthesis(model.tables["centres"][decode_symbols(container, model)][None]), container.shape)
 
 

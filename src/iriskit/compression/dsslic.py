@@ -24,6 +24,8 @@ from iriskit.formats.container import Container
 from iriskit.support.arrays import Array, Mask, Pixels
 from iriskit.support.errors import CodecError
 
+NAME = "dsslic"
+NUMBER = 2  # in the container
 LEVELS = 16  # of the small image
 _FRACTIONS = 4  # scaling the residual reaches between HEVC's steps, so that a file fills its budget
 # The lengths of the two lossless layers, and the least and most of the residual.
@@ -32,7 +34,7 @@ _LAYERS = struct.Struct("<IIhh")
 
 def compress(pixels: Pixels, max_bytes: int, iris: Mask, weights: WeightsPath | None = None) -> bytes:
     check_size(pixels.shape)
-    model = load_weights("dsslic", weights)[0]
+    model = load_weights(NAME, weights)[0]
     small = np.rint((model.analysis(padded(to_unit(pixels)), padded(iris))[0, 0] + 1) * (LEVELS - 1) / 2).astype(
         np.uint8
     )
@@ -49,13 +51,13 @@ def compress(pixels: Pixels, max_bytes: int, iris: Mask, weights: WeightsPath | 
         # Past HEVC's coarsest step, the residual is left out.
         last_layer = hevc.intra_frame(scaled, step) if step in hevc.STEPS else b""
         payload = _LAYERS.pack(*map(len, layers), least, least + widened) + b"".join([*layers, last_layer])
-        return Container("dsslic", model.identity, pixels.shape, payload).to_bytes()
+        return Container(NUMBER, model.identity, pixels.shape, payload).to_bytes()
 
     return best_that_fits(file, range(_FRACTIONS * len(hevc.STEPS) + 1), max_bytes)
 
 
 def decompress(container: Container, weights: WeightsPath | None = None, preview: bool = False) -> Pixels:
-    model, data, shape = weights_of(container, weights), container.payload, container.shape
+    model, data, shape = weights_of(NAME, container, weights), container.payload, container.shape
     try:
         mask_length, small_length, least, most = _LAYERS.unpack_from(data)
         mask_end = _LAYERS.size + mask_length

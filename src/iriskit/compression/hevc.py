@@ -10,13 +10,14 @@ from iriskit.formats.container import Container
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import CodecError
 
+NUMBER = 1  # in the container
 STEPS = range(52)
 _LEAST_SIDE = 64  # x265 needs one whole coding tree unit
 
 
 def compress(pixels: Pixels, max_bytes: int) -> bytes:
     return best_that_fits(
-        lambda step: Container("hevc", 0, pixels.shape, intra_frame(pixels, step)).to_bytes(), STEPS, max_bytes
+        lambda step: Container(NUMBER, 0, pixels.shape, intra_frame(pixels, step)).to_bytes(), STEPS, max_bytes
     )
 
 

@@ -51,12 +51,12 @@ def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:
     return [load_once(_load, each, codec) for each in paths]
 
 
-def weights_of(container: Container, path: WeightsPath | None) -> Weights:
+def weights_of(codec: str, container: Container, path: WeightsPath | None) -> Weights:
     check_size(container.shape)
-    for weights in load_weights(container.codec, path):
+    for weights in load_weights(codec, path):
         if weights.identity == container.model:
             return weights
-    raise CodecError(f"the file was written with other {container.codec} weights ({container.model:04x}); name those")
+    raise CodecError(f"the file was written with other {codec} weights ({container.model:04x}); name those")
 
 
 def check_size(shape: tuple[int, ...]) -> None:

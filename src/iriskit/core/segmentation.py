@@ -1,8 +1,9 @@
 """What every segmenter returns."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
@@ -13,12 +14,33 @@ from iriskit.support.errors import IrisError, NoIrisError
 CLASSES = ("eyeball", "iris", "pupil", "eyelashes", "reflections")
 
 
+WindowMaps: TypeAlias = tuple[Window, Mapping[str, Array]]
+_BEYOND_IRIS = ("eyeball", "eyelashes", "reflections")
+
+
+class Surroundings:
+    """Maps on a wider window than encoding needs. Labelling it takes time, so that waits until they are read."""
+
+    def __init__(self, label: Callable[[], WindowMaps]) -> None:
+        self._label = label
+        self._labelled: WindowMaps | None = None
+
+    def labelled(self) -> WindowMaps:
+        self._labelled = self._labelled or self._label()
+        return self._labelled
+
+    def __getstate__(self) -> dict[str, WindowMaps]:
+        """A copy, or another process, gets the maps and not the network."""
+        return {"_labelled": self.labelled()}
+
+
 @dataclass(frozen=True, eq=False)
 class Segmentation:
     """The parts of one eye. Masks have the image's `shape` and are made when first read.
 
     `confidence` runs from 0 to 1. `maps` holds float32 probabilities on `window`, for those classes
-    that the segmenter knows; the masks of the others are empty.
+    that the segmenter knows; the masks of the others are empty. `surroundings` carry the masks on beyond `window`,
+    and have no say in any template.
     """
 
     shape: tuple[int, int]
@@ -27,6 +49,9 @@ class Segmentation:
     confidence: float
     window: Window = field(repr=False)
     maps: Mapping[str, Array] = field(repr=False)
+    surroundings: Surroundings | None = field(default=None, repr=False)
+    # Not `cached_property`, which before Python 3.12 would make all threads label their surroundings in turn.
+    _masks: dict[str, Mask] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         pupil, iris = self.pupil_boundary, self.iris_boundary
@@ -37,43 +62,57 @@ class Segmentation:
     def probability(self, name: str) -> Array:
         """Return the probability of one of `CLASSES`, or of `usable`, at each pixel of the image."""
         if name == "usable":
-            hidden = np.maximum(self.probability("eyelashes"), self.probability("reflections"))
-            return np.asarray(np.minimum(self.probability("iris"), 1 - hidden))
+            return np.asarray(np.minimum(self.probability("iris"), 1 - self._hidden_near_iris()))
         if name not in CLASSES:
             raise IrisError(f"unknown class {name!r}; choose from {', '.join(CLASSES)}")
-        if name not in self.maps:
+        if self.surroundings and name in _BEYOND_IRIS:
+            return self._on_image(name, *self.surroundings.labelled())
+        return self._on_image(name, self.window, self.maps)
+
+    def _hidden_near_iris(self) -> Array:
+        """The iris lies within `window`, so what hides it is known without the surroundings."""
+        lashes, reflections = (self._on_image(name, self.window, self.maps) for name in ("eyelashes", "reflections"))
+        return np.asarray(np.maximum(lashes, reflections))
+
+    def _on_image(self, name: str, window: Window, maps: Mapping[str, Array]) -> Array:
+        if name not in maps:
             return np.zeros(self.shape, np.float32)
         # A window stretched over the whole frame has its outermost samples just inside the frame's edge.
-        padded = np.pad(self.maps[name], 1, mode="edge")
-        into_padded = self.window.from_image + np.array([[0, 0, 1], [0, 0, 1]])
+        padded = np.pad(maps[name], 1, mode="edge")
+        into_padded = window.from_image + np.array([[0, 0, 1], [0, 0, 1]])
         return Window(self.shape, into_padded).sample(padded, fill=0)
 
-    @cached_property
+    def _mask(self, name: str) -> Mask:
+        if name not in self._masks:
+            self._masks[name] = self.probability(name) > 0.5
+        return self._masks[name]
+
+    @property
     def eyeball(self) -> Mask:
         """Everything between the lids."""
-        return self.probability("eyeball") > 0.5
+        return self._mask("eyeball")
 
-    @cached_property
+    @property
     def iris(self) -> Mask:
         """What lies between pupil, limbus and lids."""
-        return self.probability("iris") > 0.5
+        return self._mask("iris")
 
-    @cached_property
+    @property
     def pupil(self) -> Mask:
-        return self.probability("pupil") > 0.5
+        return self._mask("pupil")
 
-    @cached_property
+    @property
     def eyelashes(self) -> Mask:
-        return self.probability("eyelashes") > 0.5
+        return self._mask("eyelashes")
 
-    @cached_property
+    @property
     def reflections(self) -> Mask:
-        return self.probability("reflections") > 0.5
+        return self._mask("reflections")
 
     @cached_property
     def usable(self) -> Mask:
         """The iris less lashes and reflections."""
-        return self.iris & ~self.eyelashes & ~self.reflections
+        return self.iris & (self._hidden_near_iris() <= 0.5)
 
     def usable_in_window(self) -> Array:
         """Return how surely each pixel of `window` is usable, without making full-size masks."""

@@ -2,42 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict, replace
 from functools import lru_cache
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from iriskit.core.impostors import ImpostorModel
 from iriskit.core.strip import NORMALIZATION, Strip
 from iriskit.core.template import Scheme, Template
 from iriskit.core.texture import require_texture
-from iriskit.encoding.gabor import Gabor
-from iriskit.encoding.learned import Learned
-from iriskit.encoding.ordinal import Ordinal
-from iriskit.formats import open_iris
-from iriskit.support.arrays import Mask
+from iriskit.encoding.kinds import KINDS
 from iriskit.support.errors import ModelError
 
 FORMAT = 1
 # A model under which nothing matches, for an encoder that has not been calibrated yet.
 UNCALIBRATED = ImpostorModel(centre=1e-9, spread=0.5, pairs=0)
-
-
-class Extractor(Protocol):
-    columns: int
-    row_weights: bytes
-
-    def __call__(self, strip: Strip) -> tuple[Mask, Mask]:
-        """Return bits and mask, with a row for each of `row_weights`."""
-
-
-_EXTRACTORS: dict[str, Callable[..., Extractor]] = {
-    "gabor": Gabor,
-    "ordinal": Ordinal,
-    "learned": Learned,
-    open_iris.KIND: open_iris.NoExtractor,
-}
 
 
 class Encoder:
@@ -57,12 +37,12 @@ class Encoder:
         device: str = "cpu",
     ) -> None:
         self.parameters, self.notes, self.training_state = parameters, notes or {}, training_state
-        self._device = device
-        self._extract = _EXTRACTORS[kind](**parameters, **({"device": device} if kind == "learned" else {}))
+        self._device, self._kind = device, KINDS[kind]
+        self._extract = self._kind.extractor(**parameters, **({"device": device} if self._kind.runs_network else {}))
         recipe = json.dumps([kind, parameters, typical_bits, NORMALIZATION], sort_keys=True)
         identity = hashlib.sha256(recipe.encode()).hexdigest()[:32]
-        if kind == open_iris.KIND:
-            identity = open_iris.scheme_of(**parameters).identity
+        if self._kind.foreign:
+            identity = self._kind.foreign.scheme_of(**parameters).identity
         self.scheme = Scheme(kind, identity, self._extract.columns, self._extract.row_weights, typical_bits, impostors)
 
     def __call__(self, strip: Strip) -> Template:
@@ -71,11 +51,11 @@ class Encoder:
 
     @property
     def takes_images(self) -> bool:
-        return self.scheme.kind != open_iris.KIND
+        return not self._kind.foreign
 
     def require_images(self) -> None:
-        if not self.takes_images:
-            open_iris.refuse_image()
+        if self._kind.foreign:
+            self._kind.foreign.refuse_image()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to a cluster's workers as data."""

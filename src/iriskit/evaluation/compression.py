@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from iriskit.api.compression import LEARNED, SUFFIXES, check_options, compress, decompress, iris_mask
+from iriskit.api.compression import check_options, decompress, iris_mask
 from iriskit.api.encoders import load_encoder
 from iriskit.api.images import read_image
+from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.pipeline import encode
-from iriskit.compression import dsslic
+from iriskit.api.unwrapping import segment_and_unwrap
+from iriskit.compression.codecs import CODECS, Job, compress_within_budget
 from iriskit.compression.weights import WeightsPath
 from iriskit.core.geometry import reduce
 from iriskit.core.segmentation import Segmentation
@@ -23,13 +25,14 @@ from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import CodecError, DataSetError, IrisError
+from iriskit.support.errors import DataSetError, IrisError
 from iriskit.support.parallel import keeping_errors, map_batch, sift
 
 STUDY_SHAPE = (256, 512)
 RATES = (0.3, 0.6)
 IRIS_BUDGETS = (350, 500, 1000, 2000)  # bytes; where the iris codec is meant to work
-MANUAL_DSSLIC, ORIGINAL = "dsslic, manual masks", "uncompressed"
+ORIGINAL = "uncompressed"
+_MANUAL_MASKS = ", manual masks"  # after a codec's name
 _SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 
 Templates = dict[str, Template | IrisError]  # by segmenter
@@ -38,6 +41,11 @@ Templates = dict[str, Template | IrisError]  # by segmenter
 class Setting(NamedTuple):
     codec: str
     max_bytes: int
+
+
+def plain_codec(name: str) -> str:
+    """Return the codec behind its name in the study."""
+    return name.removesuffix(_MANUAL_MASKS)
 
 
 @dataclass(frozen=True)
@@ -121,19 +129,19 @@ def evaluate_compression(
     workers: int | None = None,
 ) -> CompressionStudy:
     """Compress every image at 512x256, resize it back, and match with the Gabor code. A refusal counts as a miss."""
-    codecs = codecs or list(SUFFIXES)
+    codecs = codecs or list(CODECS)
     for codec in codecs:
         for rate in rates:
-            check_options(codec, None, rate, weights if codec in LEARNED else None)
+            check_options(codec, None, rate, weights if codec in CODECS and CODECS[codec].takes_weights else None)
     captures, unreadable = sift(lambda capture: read_image(capture.path), captures)
     require_pairs(captures)
     manual = all(capture.iris_column for capture in captures)
-    names = [*codecs, *([MANUAL_DSSLIC] if manual and "dsslic" in codecs else [])]
+    names = [*codecs, *(codec + _MANUAL_MASKS for codec in codecs if manual and CODECS[codec].takes_mask)]
     settings = [
         Setting(ORIGINAL, 0),
         *(Setting(name, int(rate * math.prod(STUDY_SHAPE) / 8)) for rate in rates for name in names),
     ]
-    settings += [Setting("iris", size) for size in IRIS_BUDGETS if "iris" in codecs]
+    settings += [Setting(codec, size) for codec in codecs if not CODECS[codec].keeps_frame for size in IRIS_BUDGETS]
     rows = map_batch(
         lambda c: _outcomes(c, settings, weights, manual, c is captures[0]),
         captures,
@@ -190,11 +198,11 @@ def _outcomes(
     capture: Capture, settings: Sequence[Setting], weights: WeightsPath | None, manual: bool, keep_pictures: bool
 ) -> list[Outcome]:
     image, gabor = read_image(capture.path), load_encoder("gabor")
-    resized, masks = to_study_size(image), {"dsslic": iris_mask(image)}
-    segmenters: dict[str, str | Segmentation | IrisError] = {"network": "compact", "hough": "hough"}
+    resized, masks = to_study_size(image), {"network": iris_mask(image)}
+    segmenters: dict[str, str | Segmentation | IrisError] = {"network": DEFAULT_SEGMENTER, "hough": "hough"}
     if manual and capture.iris_column:
-        masks[MANUAL_DSSLIC] = capture.read_label(capture.iris_column, image.shape)
-        segmenters["manual"] = keeping_errors(segmentation_from_mask)(masks[MANUAL_DSSLIC])
+        masks["manual"] = capture.read_label(capture.iris_column, image.shape)
+        segmenters["manual"] = keeping_errors(segmentation_from_mask)(masks["manual"])
 
     def templates(pixels: Pixels) -> Templates:
         @keeping_errors
@@ -204,16 +212,12 @@ def _outcomes(
         return {name: way if isinstance(way, IrisError) else attempt(way) for name, way in segmenters.items()}
 
     def file(setting: Setting) -> bytes:
-        if setting.codec not in masks:
-            # The iris codec has to find a round iris, so it gets the frame in its own proportions.
-            source, own = image if setting.codec == "iris" else resized, weights if setting.codec in LEARNED else None
-            return compress(source, setting.max_bytes, setting.codec, weights=own)
-        data = dsslic.compress(
-            resized, setting.max_bytes, to_study_size(masks[setting.codec].view(np.uint8)) > 0, weights
-        )
-        if len(data) > setting.max_bytes:
-            raise CodecError("over the budget")
-        return data
+        codec = plain_codec(setting.codec)
+        # A codec that keeps only the iris has to find a round one, so it gets the frame in its own proportions.
+        source = resized if CODECS[codec].keeps_frame else image
+        mask = to_study_size(masks["network" if setting.codec == codec else "manual"].view(np.uint8)) > 0
+        job = Job(source, setting.max_bytes, weights, lambda: segment_and_unwrap(source), lambda: mask)
+        return compress_within_budget(codec, job)
 
     def outcome(setting: Setting) -> Outcome:
         if setting.codec == ORIGINAL:

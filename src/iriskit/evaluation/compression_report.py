@@ -5,9 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from iriskit.api.encoders import load_encoder
+from iriskit.compression.codecs import CODECS
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation import report
-from iriskit.evaluation.compression import ORIGINAL, CompressionStudy
+from iriskit.evaluation.compression import ORIGINAL, CompressionStudy, plain_codec
 from iriskit.evaluation.recognition_report import distributions
 
 _CURVES = (
@@ -26,7 +27,7 @@ def compression_report(study: CompressionStudy) -> bytes:
     for x, y, label in _CURVES:
         axes = report.new_axes(x, label)
         for codec, rows in by_codec.items():
-            if codec != "iris" or x == "bytes":  # it does not try to keep the frame
+            if x == "bytes" or CODECS[plain_codec(codec)].keeps_frame:
                 axes.plot(
                     *np.array(sorted((row[x], np.nan if row[y] is None else row[y]) for row in rows)).T,
                     "o-",

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.names import DEFAULT_ENCODER
 from iriskit.core.impostors import DEFAULT_FPIR, ImpostorModel, per_try
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture, numbered

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.images import read_image
-from iriskit.api.pipeline import locate
-from iriskit.api.quality import DEFAULT_PREDICTOR, PredictorName, encode_and_assess
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR
+from iriskit.api.quality import PredictorName, encode_and_assess
+from iriskit.api.unwrapping import segmentation_of
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture, numbered
@@ -127,7 +128,7 @@ def evaluate_quality(
         image = read_image(jobs[position][0].path)
         if kind := applied[position]:
             with suppress(NoIrisError, MultipleEyesError):  # then it is as bad as it can be already
-                eye = LabelledEye.from_segmentation(image, locate(image, "compact", device))
+                eye = LabelledEye.from_segmentation(image, segmentation_of(image, device=device))
                 image, _ = degrade(eye, kind, np.random.default_rng(position))
         template, quality = encode_and_assess(image, code, predictor=predictor, device=device)
         return template or NoIrisError(), quality

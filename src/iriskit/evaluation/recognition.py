@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.api.encoders import DEFAULT_ENCODER, EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.images import read_image
-from iriskit.api.pipeline import as_template, locate, stored_template
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
+from iriskit.api.pipeline import as_template, stored_template
+from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.segmentation import Segmentation
-from iriskit.core.strip import unwrap
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture
 from iriskit.encoding.encoder import Encoder
@@ -115,15 +116,17 @@ def encode_captures(
                 return as_template(template, code)
         image = read_image(capture.path)
         with naming(capture.path):
-            return code(unwrap(image, segment_capture(capture, image, segmenter, device)))
+            _, strip = segment_and_unwrap(image, segmenter_for(capture, image, segmenter), device)
+            return code(strip)
 
     return map_batch(keeping_errors(encode), captures, workers=workers, progress="Encoding")
 
 
-def segment_capture(capture: Capture, image: Pixels, segmenter: SegmenterName, device: str = "cpu") -> Segmentation:
+def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> SegmenterName | Segmentation:
+    """Put the capture's own mask in the place of `MANIFEST_MASKS`."""
     if segmenter == MANIFEST_MASKS and capture.iris_column:
         return segmentation_from_mask(capture.read_label(capture.iris_column, image.shape))
-    return locate(image, segmenter, device)
+    return segmenter
 
 
 def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from iriskit.api.images import read_image
 from iriskit.api.pipeline import stored_template
 from iriskit.api.segmenters import SegmenterName
+from iriskit.api.unwrapping import segmentation_of
 from iriskit.core.pictures import overlay, thumbnail
 from iriskit.datasets.captures import Capture
 from iriskit.evaluation import report
 from iriskit.evaluation.pairs import PairList, Pairs
-from iriskit.evaluation.recognition import Recognition, segment_capture
+from iriskit.evaluation.recognition import Recognition, segmenter_for
 from iriskit.support.arrays import Array
 
 _WORST = 6
@@ -61,7 +62,7 @@ def _det_curve(pairs: Pairs) -> Axes:
 def _pair_pictures(result: Recognition, listed: PairList, positions: Array, segmenter: SegmenterName) -> Iterator[str]:
     def picture(capture: Capture) -> Array:
         image = read_image(capture.path)
-        return thumbnail(overlay(image, segment_capture(capture, image, segmenter)), 240)
+        return thumbnail(overlay(image, segmentation_of(image, segmenter_for(capture, image, segmenter))), 240)
 
     for position in positions:
         both = result.captures[listed.first[position]], result.captures[listed.second[position]]

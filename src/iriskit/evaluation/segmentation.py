@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from iriskit.api.images import read_image
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, Segmenter, SegmenterName, load_segmenter
+from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.segmenters import Segmenter, SegmenterName, load_segmenter
 from iriskit.core.pictures import thumbnail, tinted
 from iriskit.core.segmentation import CLASSES, Segmentation
 from iriskit.datasets.captures import Capture

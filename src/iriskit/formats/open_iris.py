@@ -60,8 +60,8 @@ def scheme_of(version: str = VERSION) -> Scheme:
     return Scheme(KIND, identity, NoExtractor.columns, NoExtractor.row_weights, _TYPICAL_BITS, _IMPOSTORS)
 
 
-def version_of(scheme: Scheme) -> str:
-    return bytes.fromhex(scheme.identity).rstrip(b"\0").decode(errors="replace")
+def parameters_of(scheme: Scheme) -> dict[str, str]:
+    return {"version": bytes.fromhex(scheme.identity).rstrip(b"\0").decode(errors="replace")}
 
 
 def read_template(source: bytes | Mapping[str, Any] | IrisTemplate) -> Template:

@@ -18,11 +18,18 @@ MAX_PIXELS = 50_000_000
 # A caller that takes images from strangers can lower the limit for its own thread.
 pixel_limit = ContextVar("pixel_limit", default=MAX_PIXELS)
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "JPEG2000", "WEBP", "AVIF")
+SUFFIXES = (".avif", ".bmp", ".j2k", ".jp2", ".jpeg", ".jpg", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp")
 # What the decoders, and our own reading of headers, raise on a damaged file.
 _DAMAGE = (
     OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, LookupError, ArithmeticError,
     struct.error, zlib.error, cv2.error,
 )  # fmt: skip
+
+
+def recognises(start: bytes) -> bool:
+    Image.init()
+    # Pillow's own tests of a file's first bytes. One gives a text for a format that it knows but was built without.
+    return any(accepts and accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in FORMATS)
 
 
 def decode(picture: bytes | Image.Image) -> Array:

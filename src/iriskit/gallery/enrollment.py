@@ -5,10 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from iriskit.api.pipeline import Eye, as_template, locate, stored_template
-from iriskit.api.quality import encode_and_assess
-from iriskit.api.records import write_record
+from iriskit.api.image_formats import EyeImage
+from iriskit.api.pipeline import Eye, as_template, stored_template
+from iriskit.api.quality import assess_strip
+from iriskit.api.records import record_of_assessed
 from iriskit.api.segmenters import SegmenterName
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
@@ -81,12 +83,13 @@ def prepare(
     pixels, eye = read_with_eye(capture, eye, checks.own_eye)  # type: ignore[arg-type]
     with naming(source_name(capture)):
         encoder.require_images()
-        found = locate(pixels, segmenter)
-        template, quality = encode_and_assess(pixels, encoder, segmenter=found)
-        if template is None or (quality.score < LEAST_SCORE and checks.quality):
+        found, strip = segment_and_unwrap(pixels, segmenter)
+        quality = assess_strip(pixels, found, strip)
+        if not quality.score or (quality.score < LEAST_SCORE and checks.quality):
             advice = "; ".join(quality.advice)
             raise PoorCaptureError(f"the capture's quality is {int(quality.score)}, under {LEAST_SCORE}: {advice}")
-        record = write_record(pixels, eye, max_bytes=RECORD_BYTES, segmenter=found) if keep_image else None
+        template = encoder(strip)
+        record = record_of_assessed([(EyeImage(pixels, eye), found, quality)], RECORD_BYTES) if keep_image else None
     return Prepared(template, source_of(pixels.data), eye, record, quality.score)
 
 

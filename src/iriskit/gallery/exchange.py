@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from iriskit.api.encoders import encoder_of
+from iriskit.api.encoders import encoder_of, has_custom_calibration
 from iriskit.api.listing import list_files
 from iriskit.api.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
 from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, strictest
@@ -18,7 +18,6 @@ from iriskit.core.template import Scheme, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.formats import open_iris
 from iriskit.formats.layouts import eye_named
-from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.enrollment import Labelled, source_of
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK, check_eye, check_name

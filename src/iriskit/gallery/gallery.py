@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.pipeline import Eye
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.api.segmenters import SegmenterName
 from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery import exchange

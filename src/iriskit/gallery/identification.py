@@ -1,23 +1,20 @@
 """Decisions on a probe: who it is, and whether it is who it claims to be."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from iriskit.api.images import read_both_eyes
 from iriskit.api.pipeline import Eye, as_template, stored_template
 from iriskit.api.segmenters import SegmenterName
 from iriskit.core.impostors import over_tries, per_try
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
-from iriskit.formats.records import layout
-from iriskit.formats.records.reader import Record, read_record
 from iriskit.gallery.index import Snapshot
 from iriskit.gallery.store import Store
 from iriskit.matching.fusion import joint_chance, require_two_eyes
 from iriskit.matching.scores import Comparison, compare_templates, distances
 from iriskit.support.errors import IrisError
-from iriskit.support.files import starts_with
 
 # One eye; or both, as a pair, as {"left": ..., "right": ...} or as an ISO record.
 Probes: TypeAlias = Eye | tuple[Eye, Eye] | list[Eye]
@@ -87,13 +84,7 @@ def _eyes_in(probe: Probes) -> list[Eye]:
         if len(probe) not in (1, 2):
             raise IrisError(f"a probe is one eye, or a person's two; got {len(probe)}")
         return list(probe)
-    is_file = isinstance(probe, str | os.PathLike) and starts_with(probe, layout.MAGIC)
-    if is_file or (isinstance(probe, bytes) and probe.startswith(layout.MAGIC)):
-        record = read_record(probe)  # type: ignore[arg-type]
-        sides = [tuple(image for image in record.images if image.eye == side) for side in ("left", "right")]
-        if all(sides):
-            return [Record(record.edition, images).only_eye().pixels for images in sides]
-    return [probe]
+    return list(read_both_eyes(probe) or [probe])
 
 
 def best_comparison(probe: Template, held: Sequence[Template], fmr: float) -> Comparison:

@@ -1,33 +1,25 @@
 """Which of a subject's two eyes a capture shows: what its record says, and what their other captures allow."""
 
-import os
 from collections.abc import Sequence
 
-from iriskit.api.images import ImageLike, read_image
+from iriskit.api.images import ImageLike, read_eye_image
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.template import Template
-from iriskit.formats.records import layout
-from iriskit.formats.records.reader import parse_record
 from iriskit.matching.scores import distances
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import ImageError, WrongEyeError, naming
-from iriskit.support.files import MAX_FILE_BYTES, NamedBytes, read_file, source_name
+from iriskit.support.errors import WrongEyeError
+from iriskit.support.files import source_name
 
 
 def read_with_eye(image: ImageLike, given: str | None, refuse_contrary: bool) -> tuple[Pixels, str | None]:
     """Return an image's pixels and its eye: the one given, or else the one that its ISO record states."""
-    with naming(source_name(image)):
-        if isinstance(image, str | os.PathLike):  # once, since it may be a pipe
-            image = NamedBytes.of(read_file(image, MAX_FILE_BYTES, ImageError), os.fspath(image))
-        if isinstance(image, bytes | bytearray | memoryview) and image[: len(layout.MAGIC)] == layout.MAGIC:
-            recorded = parse_record(bytes(image)).only_eye()
-            if refuse_contrary and given and recorded.eye not in (None, given):
-                raise WrongEyeError(
-                    f"the capture is given as the {given} eye, but its record says {recorded.eye}; "
-                    "give no eye, or allow the mismatch if the record is wrong"
-                )
-            return recorded.pixels, given or recorded.eye
-    return read_image(image), given
+    stored = read_eye_image(image)
+    if refuse_contrary and given and stored.eye not in (None, given):
+        raise WrongEyeError(
+            f"{source_name(image)}: the capture is given as the {given} eye, but its record says {stored.eye}; "
+            "give no eye, or allow the mismatch if the record is wrong"
+        )
+    return stored.pixels, given or stored.eye
 
 
 def require_own_eye(

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
-from iriskit.api.encoders import DEFAULT_ENCODER, load_encoder
+from iriskit.api.encoders import has_custom_calibration, load_encoder
 from iriskit.api.images import read_image
-from iriskit.api.pipeline import locate
+from iriskit.api.names import DEFAULT_ENCODER
 from iriskit.api.segmenters import SegmenterName
-from iriskit.core.strip import unwrap
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
-from iriskit.gallery.calibration import has_custom_calibration
 from iriskit.gallery.index import Index
 from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, StoredCapture
@@ -101,8 +100,7 @@ def _new_template(
     record, template = stored
     if record is None:
         raise GalleryError("no image was kept")
-    pixels = read_image(record)
-    strip = unwrap(pixels, locate(pixels, segmenter))
+    _, strip = segment_and_unwrap(read_image(record), segmenter)
     # A segmentation that went wrong would give a template that its owner never matches.
     if not compare_templates(old(strip), template):
         raise GalleryError("the kept image no longer matches its template")

@@ -10,7 +10,7 @@ import numpy as np
 
 from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, check_rate
 from iriskit.core.template import Scheme, Template
-from iriskit.formats import open_iris
+from iriskit.encoding.kinds import matching_rules
 from iriskit.support.arrays import Array
 from iriskit.support.errors import TemplateError
 from iriskit.support.parallel import core_count, map_batch
@@ -154,7 +154,7 @@ def compare_templates(
     distance, overlap, differing, shift = (float(values[0]) for values in index.block_scores(probe, np.arange(1)))
     counts_at = partial(index.first_counts, probe)
     raw = differing / overlap if overlap else 0.5
-    if a.scheme.kind == open_iris.KIND:  # its users know the least fraction at any shift
+    if matching_rules(a.scheme).raw_is_least:
         raw = min((wrong / shared for shared, wrong in map(counts_at, probe.shifts) if shared), default=1.0)
     if abs(shift) < probe.shifts.max():
         shift += _peak_offset(counts_at(int(shift) - 1), (overlap, differing), counts_at(int(shift) + 1))
@@ -176,7 +176,7 @@ def _peak_offset(*counts: tuple[float, float]) -> float:
 @cache
 def search_shifts(scheme: Scheme) -> Array:
     """Return the column shifts that are searched, smallest first."""
-    reach = open_iris.REACH if scheme.kind == open_iris.KIND else round(MAX_ROTATION * scheme.columns / 360)
+    reach = matching_rules(scheme).reach or round(MAX_ROTATION * scheme.columns / 360)
     return np.array(sorted(range(-reach, reach + 1), key=abs), np.int32)
 
 

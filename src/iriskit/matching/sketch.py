@@ -8,6 +8,7 @@ coefficients vote. The constants were chosen on validation subjects.
 import numpy as np
 
 from iriskit.core.template import Scheme, Template
+from iriskit.encoding.kinds import matching_rules
 from iriskit.matching.scores import BLOCK, SlicedCodes
 from iriskit.support.arrays import Array
 
@@ -18,8 +19,7 @@ _PASS_MARK = 49  # five standard deviations of a stranger's vote
 
 
 def suits(scheme: Scheme) -> bool:
-    """The hand-made codes repeat themselves from row to row, so too many strangers would pass."""
-    return scheme.kind == "learned" and scheme.shape[0] * len(_HARMONICS) >= 4 * _VOTERS
+    return matching_rules(scheme).suits_coarse_pass and scheme.shape[0] * len(_HARMONICS) >= 4 * _VOTERS
 
 
 def sketches_of(codes: SlicedCodes) -> Array:

@@ -1,7 +1,18 @@
 """One capture's score, measures and advice."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+
+import numpy as np
+
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip
+from iriskit.core.texture import require_texture
+from iriskit.quality.degradations import DEGRADATIONS
+from iriskit.quality.measures import Bounds, measure, outside_thresholds
+from iriskit.quality.predictor import Predictor
+from iriskit.support.arrays import Pixels
+from iriskit.support.errors import MultipleEyesError, NoIrisError
 
 GOOD_SCORE = 35  # from here up a capture is expected to match, and gets no advice
 # The predicted distances that score 100 and 1. A score of 0 is kept for images that give no template.
@@ -20,3 +31,42 @@ class Quality:
     advice: tuple[str, ...]
     measures: Mapping[str, float | None]
     flagged: tuple[str, ...]
+
+
+def judge(
+    pixels: Pixels,
+    found: Segmentation,
+    strip: Strip,
+    predict: Predictor,
+    load_adviser: Callable[[], Predictor],
+    thresholds: Mapping[str, Bounds] | None,
+) -> Quality:
+    """Score an iris. The adviser names the causes of a poor score, if `predict` cannot."""
+    distance, causes = predict(pixels, found, strip)
+    score = round(float(np.interp(distance, (_BEST, _USELESS), (100, 1))), 2)
+    try:
+        require_texture(strip)
+    except NoIrisError:
+        score = 0.0
+    if score >= GOOD_SCORE:
+        return _measured(score, [], pixels, found, thresholds)
+    if not predict.names_causes:
+        _, causes = load_adviser()(pixels, found, strip)
+    ranked = sorted(zip(causes.tolist(), (kind.advice for kind in DEGRADATIONS.values()), strict=True), reverse=True)
+    advice = [text for chance, text in ranked if chance >= min(_LIKELY_CAUSE, ranked[0][0])]
+    return _measured(score, advice if score else [*advice, "too little iris texture"], pixels, found, thresholds)
+
+
+def assess_refusal(
+    pixels: Pixels, refusal: NoIrisError | MultipleEyesError, thresholds: Mapping[str, Bounds] | None = None
+) -> Quality:
+    """Return the quality of an image that the segmenter refused."""
+    advice = "two eyes in the frame: show one" if isinstance(refusal, MultipleEyesError) else "no iris found"
+    return _measured(0.0, [advice], pixels, None, thresholds)
+
+
+def _measured(
+    score: float, advice: list[str], pixels: Pixels, found: Segmentation | None, thresholds: Mapping[str, Bounds] | None
+) -> Quality:
+    measures = measure(pixels, found)
+    return Quality(score, tuple(advice), measures, outside_thresholds(measures, thresholds or {}))

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from iriskit.core.geometry import Ellipse, Window, compose
-from iriskit.core.segmentation import Segmentation
+from iriskit.core.segmentation import Segmentation, Surroundings, WindowMaps
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, naming
 from iriskit.support.files import read_file
@@ -29,6 +30,10 @@ EYE_CROP = (176, 368)
 
 MIN_CONFIDENCE = 0.75
 _MAX_CANDIDATES = 4
+_MAX_CROPS = 6  # for one candidate
+_SETTLED = 0.15  # iris radii between a crop and the iris that it shows
+_SURE = 0.95  # a confidence that a crop of the wrong size does not reach
+_CLOSEST_SCALE = LOCATOR_MIN_RADIUS / MIN_IRIS_RADIUS
 NO_IRIS = "no iris found; use a near-infrared image of one open eye, with an iris at least 80 pixels across"
 
 
@@ -39,12 +44,12 @@ class CompactSegmenter:
         self._locator = _load(folder / LOCATOR_FILE, device)
         self._labeller = _load(folder / LABELLER_FILE, device)
 
-    def __call__(self, image: Pixels, *, whole_eye: bool = True) -> Segmentation:
-        """Segment the one eye in an image. Without `whole_eye`, the maps end just outside the iris."""
+    def __call__(self, image: Pixels) -> Segmentation:
+        """Segment the one eye in an image. A square around the iris decides everything but the masks beyond it."""
         for scale in _locator_scales(image.shape):
             eyes: list[Segmentation] = []
             for guess in self._locate(image, scale):
-                found = self._label_eye(image, guess, EYE_CROP if whole_eye else IRIS_CROP)
+                found = self._label_eye(image, guess)
                 if found and not any(_overlap(found.iris_boundary, eye.iris_boundary) for eye in eyes):
                     eyes.append(found)
             if len(eyes) > 1:
@@ -52,8 +57,8 @@ class CompactSegmenter:
                 places = " and ".join(map(str, centres))
                 count = "two" if len(eyes) == 2 else len(eyes)
                 raise MultipleEyesError(f"{count} eyes are in the frame, at {places}; crop the image to one")
-            if eyes:
-                return eyes[0]
+            if eyes and not _needs_closer_look(eyes[0], scale):
+                return self._with_surroundings(image, eyes[0])
         raise NoIrisError(NO_IRIS)
 
     def _locate(self, image: Pixels, scale: float) -> Iterator[Ellipse]:
@@ -76,26 +81,46 @@ class CompactSegmenter:
             yield Ellipse(*np.average(votes, axis=0, weights=weights).tolist()).transformed(window.to_image)
             votes, odds = votes[apart > 1.5], odds[apart > 1.5]
 
-    def _label_eye(self, image: Pixels, guess: Ellipse, crop: tuple[int, int]) -> Segmentation | None:
-        """Label the crop around a guess, moving the crop if the guess was poor."""
-        for _ in range(3):
-            window = Window.around(guess.centre, guess.radius / CROP_RADIUS, crop)
+    def _label_eye(self, image: Pixels, guess: Ellipse) -> Segmentation | None:
+        """Label the crop around a guess, and move the crop until it has settled on the iris that it shows.
+
+        The labeller expects an iris of `CROP_RADIUS`, so its answer leans towards the size of a wrong crop.
+        """
+        for _ in range(_MAX_CROPS):
+            window = Window.around(guess.centre, guess.radius / CROP_RADIUS, IRIS_CROP)
             outputs = self._label(image, window)
             iris, iris_fit = _boundary(outputs["iris_disc"], window)
             pupil, pupil_fit = _boundary(outputs["pupil_disc"], window)
             if iris is None or pupil is None or iris.radius < MIN_IRIS_RADIUS:
                 return None
-            error = (math.dist(iris.centre, guess.centre) + abs(iris.radius - guess.radius)) / iris.radius
-            if error < 0.15:
+            if math.dist(iris.centre, guess.centre) + abs(iris.radius - guess.radius) < _SETTLED * iris.radius:
                 break
             guess = iris
-        confidence = min(iris_fit, pupil_fit)
-        if iris is None or pupil is None or confidence < MIN_CONFIDENCE:
+        else:
+            return None
+        if (confidence := min(iris_fit, pupil_fit)) < MIN_CONFIDENCE:
             return None
         try:
             return Segmentation(image.shape, pupil, iris, confidence, window, _class_maps(outputs))
         except NoIrisError:
             return None
+
+    def _with_surroundings(self, image: Pixels, found: Segmentation) -> Segmentation:
+        """Add the wide crop, to be labelled when it is needed. The square's maps stay, as its middle."""
+        margin = (EYE_CROP[1] - IRIS_CROP[1]) // 2
+        wide = Window(EYE_CROP, compose(found.window.to_image, np.array([[1, 0, -margin], [0, 1, 0]])))
+        # The caller may reuse its array before then, so the part under the crop is copied.
+        ends = wide.to_image @ np.array([[-2, EYE_CROP[1] + 1], [-2, EYE_CROP[0] + 1], [1, 1]])
+        (left, right), (top, bottom) = ends.clip(0).astype(int).tolist()
+        near = image[top : bottom + 2, left : right + 2].copy()
+
+        def label() -> WindowMaps:
+            maps = _class_maps(self._label(near, Window(EYE_CROP, wide.to_image - [[0, 0, left], [0, 0, top]])))
+            for name, values in maps.items():
+                values[:, margin:-margin] = found.maps[name]
+            return wide, maps
+
+        return replace(found, surroundings=Surroundings(label))
 
     def _label(self, image: Pixels, window: Window) -> dict[str, Array]:
         inside = window.inside(image.shape)
@@ -134,21 +159,22 @@ def _locator_scales(shape: tuple[int, ...]) -> Iterator[float]:
     """Yield ever closer looks at the frame, down to where the smallest iris shows."""
     if min(shape) < MIN_IRIS_RADIUS:
         return
-    scale, closest = math.sqrt(LOCATOR_AREA / (shape[0] * shape[1])), LOCATOR_MIN_RADIUS / MIN_IRIS_RADIUS
+    scale = math.sqrt(LOCATOR_AREA / (shape[0] * shape[1]))
     yield scale
-    while scale < closest:
-        scale = min(2.5 * scale, closest)
+    while scale < _CLOSEST_SCALE:
+        scale = min(2.5 * scale, _CLOSEST_SCALE)
         yield scale
+
+
+def _needs_closer_look(found: Segmentation, scale: float) -> bool:
+    """An iris too small for a look is guessed at the least size that the look knows, and its crop can stay so."""
+    at_the_limit = found.iris_boundary.radius * scale < 1.5 * LOCATOR_MIN_RADIUS
+    return scale < _CLOSEST_SCALE and at_the_limit and found.confidence < _SURE
 
 
 def _boundary(disc: Array, window: Window) -> tuple[Ellipse | None, float]:
     """Return a disc's ellipse in the image, and the soft IoU of the two, which is low for a doubtful disc."""
-    # Only the middle can hold the disc, and faint responses far from it would dominate the moments.
-    if margin := (window.shape[1] - IRIS_CROP[1]) // 2:
-        disc, window = (
-            disc[:, margin:-margin],
-            Window(IRIS_CROP, compose(window.to_image, np.array([[1, 0, margin], [0, 1, 0]]))),
-        )
+    # Faint responses far from the disc would dominate the moments.
     ellipse = Ellipse.from_disc(np.clip(1.25 * disc - 0.125, 0, 1))
     if ellipse is None:
         return None, 0.0

@@ -32,7 +32,7 @@ class ExternalSegmenter:
         height, width = (n if isinstance(n, int) else card for n, card in zip(shape[2:], CARD_SHAPE, strict=True))
         self._shape = (height, width)
 
-    def __call__(self, image: Pixels, *, whole_eye: bool = True) -> Segmentation:
+    def __call__(self, image: Pixels) -> Segmentation:
         with naming(self._path):
             maps = self._network(card_input(Window.whole(image.shape, self._shape).view(image))[None])[0]
             if maps.ndim != 3 or len(maps) not in (1, 4):

@@ -42,7 +42,7 @@ class _Edges:
         return np.asarray(cv2.GaussianBlur(counts.reshape(shape).astype(np.float32), (0, 0), blur) * blur**2 / radius)
 
 
-def segment_by_hough(image: Pixels, *, whole_eye: bool = True) -> Segmentation:
+def segment_by_hough(image: Pixels) -> Segmentation:
     scale = min(1, math.sqrt(_AREA / image.size))
     height, width = (round(side * scale) for side in image.shape)
     if min(height, width) < 60:

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Response
 
 import iriskit
-from iriskit.api.compression import SUFFIXES
 from iriskit.api.images import png_bytes
+from iriskit.api.names import DEFAULT_CODEC
 from iriskit.api.pipeline import stored_template
+from iriskit.compression.codecs import CODECS
 from iriskit.core.geometry import Ellipse
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.segmentation import CLASSES
@@ -17,7 +18,7 @@ from iriskit.quality.assessment import Quality
 from iriskit.server.fields import FalseMatchRate, Image, ImageOrTemplate, Serving, contents, png_text
 
 router = APIRouter(tags=["images"])
-CodecName = Annotated[str, Form(json_schema_extra={"enum": list(SUFFIXES)})]
+CodecName = Annotated[str, Form(json_schema_extra={"enum": list(CODECS)})]
 _BYTES: dict[int | str, dict[str, Any]] = {200: {"content": {"application/octet-stream": {}}}}
 
 
@@ -80,7 +81,7 @@ async def compress(
     image: Image,
     max_bytes: Annotated[int | None, Form(gt=0, le=10**9, description="2,000 if no budget is given.")] = None,
     bpp: Annotated[float | None, Form(gt=0, le=64, description="The budget in bits per pixel instead.")] = None,
-    codec: CodecName = "iris",
+    codec: CodecName = DEFAULT_CODEC,
 ) -> Response:
     """Return the best file within a budget."""
     data = await service.workers.run(iriskit.compress, await contents(image), max_bytes, codec, bpp=bpp)

@@ -10,16 +10,15 @@ from fastapi import APIRouter, Form, Path, Response
 
 import iriskit
 from iriskit.api.images import png_bytes
-from iriskit.api.pipeline import locate
-from iriskit.api.segmenters import DEFAULT_SEGMENTER
+from iriskit.api.quality import assess_strip
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core import pictures
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.segmentation import Segmentation
-from iriskit.core.strip import unwrap
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.matching.scores import Comparison
-from iriskit.quality.assessment import Quality
+from iriskit.quality.assessment import Quality, assess_refusal
 from iriskit.server.fields import FalseMatchRate, Image, Serving, contents, png_text
 from iriskit.server.images import CodecName
 from iriskit.support.arrays import Array, Pixels
@@ -72,12 +71,12 @@ async def inspect(service: Serving, image: Image) -> Inspected:
     def work(data: bytes) -> Inspected:
         pixels = iriskit.read_image(data)
         try:
-            found = iriskit.segment(pixels)
-        except (NoIrisError, MultipleEyesError):
-            return Inspected(iriskit.assess(pixels), {"overlay": _shown(pixels)})
-        template, quality = iriskit.encode_and_assess(pixels, service.encoder())
-        stages = {"overlay": pictures.overlay(pixels, found), "strip": pictures.strip_picture(unwrap(pixels, found))}
-        stages |= {"code": pictures.code_picture(template)} if template else {}
+            found, strip = segment_and_unwrap(pixels)
+        except (NoIrisError, MultipleEyesError) as refusal:
+            return Inspected(assess_refusal(pixels, refusal), {"overlay": _shown(pixels)})
+        quality = assess_strip(pixels, found, strip)
+        stages = {"overlay": pictures.overlay(pixels, found), "strip": pictures.strip_picture(strip)}
+        stages |= {"code": pictures.code_picture(service.encoder()(strip))} if quality.score else {}
         return Inspected(quality, {name: _shown(picture) for name, picture in stages.items()})
 
     return await service.workers.run(work, await contents(image))
@@ -125,8 +124,8 @@ async def compress(
 def _encoded(data: bytes, encoder: Encoder) -> tuple[Pixels, Segmentation, Template]:
     pixels = iriskit.read_image(data)
     with naming(source_name(data)):
-        found = locate(pixels, DEFAULT_SEGMENTER)
-        return pixels, found, iriskit.encode(pixels, encoder, segmenter=found)
+        found, strip = segment_and_unwrap(pixels)
+        return pixels, found, encoder(strip)
 
 
 def _shown(picture: Array) -> str:

@@ -46,15 +46,24 @@ def read_file(path: str | os.PathLike[str], limit: int, error: type[IrisError]) 
     return data
 
 
-def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
-    """Tell whether `path` is a readable, regular file with that beginning. A pipe is left unread."""
+def contents_of(source: str | os.PathLike[str] | bytes | bytearray | memoryview, error: type[IrisError]) -> bytes:
+    """Return bytes as they are, or read the file at a path."""
+    return read_file(source, MAX_FILE_BYTES, error) if isinstance(source, str | os.PathLike) else bytes(source)
+
+
+def first_bytes(path: str | os.PathLike[str], count: int) -> bytes:
+    """Return the start of a readable, regular file, and nothing for any other path. A pipe is left unread."""
     try:
         if not Path(path).is_file():
-            return False
+            return b""
         with Path(path).open("rb") as file:
-            return file.read(len(prefix)) == prefix
+            return file.read(count)
     except OSError:
-        return False
+        return b""
+
+
+def starts_with(path: str | os.PathLike[str], prefix: bytes) -> bool:
+    return first_bytes(path, len(prefix)) == prefix
 
 
 def write_file(

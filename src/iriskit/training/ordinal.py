@@ -14,7 +14,9 @@ from scipy.optimize import linprog
 
 from iriskit.api.encoders import load_encoder
 from iriskit.api.images import read_image
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName, load_segmenter
+from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.pictures import strip_picture
 from iriskit.core.strip import Strip, unwrap
 from iriskit.core.template import MAX_WEIGHTED_BITS, Template
@@ -75,11 +77,11 @@ def train_ordinal(
 
 def unit_distances(captures: Sequence[Capture], segmenter: SegmenterName = DEFAULT_SEGMENTER) -> UnitDistances:
     """Measure the whole pool on pairs aligned by the Gabor code, favouring genuine pairs that it finds hard."""
-    segment, gabor, rng = load_segmenter(segmenter), load_encoder("gabor"), np.random.default_rng(0)
+    load_segmenter(segmenter)  # fail now, not once for every image
+    gabor, rng = load_encoder("gabor"), np.random.default_rng(0)
 
     def prepare(capture: Capture) -> tuple[Strip, Template]:
-        image = read_image(capture.path)
-        strip = unwrap(image, segment(image, whole_eye=False))
+        _, strip = segment_and_unwrap(read_image(capture.path), segmenter)
         return strip.resized(STRIP), gabor(strip)
 
     results = map_batch(keeping_errors(prepare), captures, progress="Encoding")

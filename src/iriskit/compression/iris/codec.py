@@ -10,12 +10,13 @@ from iriskit.compression.iris import entropy, sketch, transform
 from iriskit.compression.iris.entropy import PER_OCTAVE, Model, Plan
 from iriskit.compression.iris.sketch import Sketch
 from iriskit.core.segmentation import Segmentation
-from iriskit.core.strip import Strip, unwrap
+from iriskit.core.strip import Strip
 from iriskit.core.texture import require_texture
 from iriskit.formats.container import Container
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import CodecError
 
+NUMBER = 0  # in the container
 _BACKGROUND = (21, 79)  # shading broader than this says more about the lamp than the eye
 _MAX_CONTRAST = 0.35
 # Rounding ever more values down bridges the gap in size between one step and the next.
@@ -25,8 +26,8 @@ _STEPS = range(-18, 14)
 _MIN_VALUES = 150
 
 
-def compress(pixels: Pixels, max_bytes: int, found: Segmentation) -> bytes:
-    model, strip = entropy.shipped_model(), unwrap(pixels, found)
+def compress(found: Segmentation, strip: Strip, max_bytes: int) -> bytes:
+    model = entropy.shipped_model()
     require_texture(strip)
     outline, depths, coefficients = analyse(strip, found)
     plan = _fitted_plan(coefficients, depths, model)
@@ -39,7 +40,7 @@ def compress(pixels: Pixels, max_bytes: int, found: Segmentation) -> bytes:
 
     def file(setting: int) -> bytes:
         payload = outline.to_bytes() + entropy.encode(*quantised(setting), model)
-        return Container("iris", model.identity, pixels.shape, payload).to_bytes()
+        return Container(NUMBER, model.identity, found.shape, payload).to_bytes()
 
     settings = range((_STEPS.start + plan.gain) * len(_ROUNDING), (_STEPS.stop + plan.gain) * len(_ROUNDING))
     too_thin = bisect_left(settings, True, lo=1, key=lambda s: int(np.count_nonzero(quantised(s)[1])) < _MIN_VALUES)

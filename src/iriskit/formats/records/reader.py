@@ -14,7 +14,7 @@ from iriskit.formats.raster import decode, grey
 from iriskit.formats.records import layout
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import IrisWarning, RecordError, naming
-from iriskit.support.files import MAX_FILE_BYTES, read_file, source_name
+from iriskit.support.files import contents_of, source_name
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,7 @@ class Record:
 def read_record(data: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Record:
     """Parse an ISO/IEC 19794-6 record, given as bytes or a path."""
     with naming(source_name(data, "record")):
-        is_path = isinstance(data, str | os.PathLike)
-        return parse_record(read_file(data, MAX_FILE_BYTES, RecordError) if is_path else bytes(data))  # type: ignore[arg-type]
+        return parse_record(contents_of(data, RecordError))
 
 
 def parse_record(data: bytes) -> Record:

@@ -1,15 +1,16 @@
 """`iriskit train codec`."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from iriskit.api.compression import LEARNED, iris_mask
+from iriskit.api.compression import iris_mask
 from iriskit.api.images import read_image
+from iriskit.compression.codecs import CODECS
 from iriskit.datasets.captures import Capture
 from iriskit.evaluation.compression import to_study_size
 from iriskit.support.arrays import Array
@@ -20,8 +21,19 @@ from iriskit.training.codec.cpdic import Cpdic
 from iriskit.training.codec.dsslic import Dsslic
 from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
 
-_NARROW = {"dsslic": 8, "cpdic": 32}
 _CROP = 192  # MS-SSIM's five scales need over 160
+
+
+class _Architecture(NamedTuple):
+    build: Callable[[int, float], Dsslic | Cpdic]  # from a width and a rate
+    default_width: int
+    learning_rate: float
+
+
+_ARCHITECTURES = {
+    "dsslic": _Architecture(lambda width, _: Dsslic(width), 8, 1e-3),
+    "cpdic": _Architecture(Cpdic, 32, 2e-3),
+}
 
 
 def train_codec(
@@ -36,15 +48,15 @@ def train_codec(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train `dsslic`, or `cpdic` for one rate `bpp`, on frames at the study's size. Write the weights to `out`."""
-    if arch not in LEARNED:
-        raise ModelError(f"unknown codec {arch!r}; choose from {', '.join(LEARNED)}")
+    if arch not in _ARCHITECTURES:
+        raise ModelError(f"unknown codec {arch!r}; choose from {', '.join(_ARCHITECTURES)}")
     check_outputs(out, [out], overwrite)
-    target, width = training_device(device), width or _NARROW[arch]
-    frames = np.stack(map_batch(lambda capture: _frame(capture, arch == "dsslic"), captures, progress="Reading"))
+    target, width = training_device(device), width or _ARCHITECTURES[arch].default_width
+    frames = np.stack(map_batch(lambda capture: _frame(capture, CODECS[arch].takes_mask), captures, progress="Reading"))
     torch.manual_seed(0)
-    model = Dsslic(width) if arch == "dsslic" else Cpdic(width, bpp)
+    model = _ARCHITECTURES[arch].build(width, bpp)
     with checkpoint_folder(out) as checkpoints:
-        run = Run(minutes, target, checkpoints / f"{arch}.pt", 1e-3 if arch == "dsslic" else 2e-3)
+        run = Run(minutes, target, checkpoints / f"{arch}.pt", _ARCHITECTURES[arch].learning_rate)
         budget = fit(model, _crops(frames, 16 if device == "cuda" else 2, target), model, run)
         write_file(out, packed_weights(arch, model), durable=True, overwrite=overwrite)
     return {"arch": arch, "width": width, "images": len(frames), **budget}

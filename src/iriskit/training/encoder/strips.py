@@ -8,7 +8,7 @@ import numpy as np
 
 from iriskit.api.images import read_image
 from iriskit.api.segmenters import SegmenterName, load_segmenter
-from iriskit.core.strip import unwrap
+from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.datasets.captures import Capture
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import IrisError
@@ -46,18 +46,18 @@ def training_strips(captures: Sequence[Capture], segmenter: SegmenterName) -> tu
 
 
 def _versions(capture: Capture, seed: int, segmenter: SegmenterName) -> Pixels | IrisError:
-    segment, rng = partial(load_segmenter(segmenter), whole_eye=False), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     try:
         image = read_image(capture.path)
-        found = segment(image)
+        found, strip = segment_and_unwrap(image, segmenter)
     except IrisError as error:
         return error
-    eye, strips = LabelledEye.from_segmentation(image, found), [unwrap(image, found)]
+    eye, strips = LabelledEye.from_segmentation(image, found), [strip]
     for choice in rng.choice(len(_DEGRADATIONS), VERSIONS - 1, replace=False):
         # Segmenting afresh brings in the errors that such an image really causes.
         worse = _DEGRADATIONS[choice](eye, 0.8 * rng.random(), rng).image
         try:
-            strips.append(unwrap(worse, segment(worse)))
+            strips.append(segment_and_unwrap(worse, segmenter)[1])
         except IrisError:
             strips.append(strips[0])
     return as_pixels(np.array([(strip.pixels, strip.usable) for strip in strips]))

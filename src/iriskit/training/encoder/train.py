@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from iriskit.api.encoders import EncoderName, load_encoder
-from iriskit.api.segmenters import DEFAULT_SEGMENTER, SegmenterName
+from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName
 from iriskit.core.strip import STRIP_SHAPE
 from iriskit.datasets.captures import Capture, numbered
 from iriskit.encoding.encoder import Encoder

@@ -8,9 +8,9 @@ import numpy as np
 
 from iriskit.api.encoders import load_encoder
 from iriskit.api.images import read_image
-from iriskit.api.pipeline import encode, locate
+from iriskit.api.pipeline import encode
+from iriskit.api.unwrapping import segment_and_unwrap, segmentation_of
 from iriskit.core.geometry import Window
-from iriskit.core.strip import unwrap
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture, hold_out
 from iriskit.encoding.encoder import Encoder
@@ -59,7 +59,7 @@ def _examples(
     (capture, truth), rng = job, np.random.default_rng(seed)
     try:
         image = read_image(capture.path)
-        eye = LabelledEye.from_segmentation(image, locate(image, "compact"))
+        eye = LabelledEye.from_segmentation(image, segmentation_of(image))
     except IrisError:
         return []
     images = {INTACT: image} | {
@@ -72,8 +72,7 @@ def _examples(
 
 
 def _example(image: Array, truth: Template, encoder: Encoder, frames: bool) -> dict[str, Array]:
-    found = locate(image, "compact")
-    strip = unwrap(image, found)
+    found, strip = segment_and_unwrap(image)
     label = {"distance": np.array(feature_distance(keeping_errors(encoder)(strip), truth), np.float32)}
     if not frames:
         return label | {"strip": as_pixels(np.stack([strip.pixels, strip.usable])), "cues": cues(image, found, strip)}

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from iriskit.api.encoders import DEFAULT_ENCODER, load_encoder
+from iriskit.api.encoders import load_encoder
+from iriskit.api.names import DEFAULT_ENCODER
 from iriskit.core.strip import STRIP_SHAPE
 from iriskit.datasets.captures import Capture
 from iriskit.quality.degradations import DEGRADATIONS
