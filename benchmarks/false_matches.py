@@ -10,8 +10,7 @@ import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.geometry import pixel_grid
-from iriskit.datasets.captures import numbered
-from iriskit.evaluation.pairs import distance_matrix
+from iriskit.evaluation.pairs import different_eyes, distance_matrix
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.synthesis import conditions
 from iriskit.synthesis.labelled import LabelledEye
@@ -62,11 +61,8 @@ def flawed_templates(capture):
 
 
 def counts(listed, templates, model):
-    matrix, eyes = (
-        distance_matrix(templates, templates),
-        np.array(numbered(capture.identity for capture in listed)),
-    )
-    impostor = matrix[np.triu((eyes[:, None] != eyes) & np.isfinite(matrix), 1)]
+    matrix = distance_matrix(templates, templates)
+    impostor = matrix[different_eyes(listed, listed, matrix)]
     return {"pairs": len(impostor)} | {f"{rate:.0e}": int((impostor <= model.threshold(rate)).sum()) for rate in RATES}
 
 

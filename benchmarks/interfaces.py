@@ -24,7 +24,7 @@ import iriskit
 
 RUNS = 4
 SIZES = {"small": ((320, 240), 1000, 16), "large": ((2024, 1518), 100_000, 160)}
-STUDY = "from iriskit.datasets import load_captures as load; from iriskit.evaluation import"
+STUDY = "from iriskit.datasets.captures import load_captures as load; from iriskit.evaluation import"
 # Each verb's library call, command and request. {n} counts the runs, so that each changes something new.
 VERBS = {
     "segment": ("iriskit.segment('0.jpg').usable", "segment 0.jpg", "POST /segment image=0.jpg"),

@@ -10,7 +10,7 @@ from common import SETS, SPLIT, captures, save
 from peer import open_iris_templates
 
 import iriskit
-from iriskit.datasets.captures import numbered
+from iriskit.evaluation.pairs import Pairs, different_eyes
 from iriskit.formats.open_iris import read_template
 from iriskit.matching.calibration import fit_impostor_model
 
@@ -24,9 +24,9 @@ def main():
         serialised, theirs = open_iris_templates([capture.path for capture in listed])
         templates = [read_template(data) for data in serialised.values()]
         ours = [iriskit.compare(templates[0], template).raw_distance for template in templates[: len(theirs)]]
-        eyes = np.array(numbered(listed[position].identity for position in serialised))
+        encoded = [listed[position] for position in serialised]
         matrix, model = iriskit.distances(templates, templates), templates[0].scheme.impostors
-        genuine, impostor = (matrix[np.triu((eyes[:, None] == eyes) == same, 1)] for same in (True, False))
+        genuine, impostor = Pairs(encoded, matrix).genuine.distance, matrix[different_eyes(encoded, encoded, matrix)]
         samples.append(impostor)
         results[name] = {
             "failures": len(listed) - len(templates),

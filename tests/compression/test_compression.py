@@ -102,7 +102,7 @@ def test_any_damage_is_noticed(position, change):
         ({"shape": (60_000, 60_000)}, "limit"),
         ({"shape": (0, 0)}, "0x0"),
         ({"payload": b"abc"}, "damaged"),
-        ({"codec": "hevc"}, "HEVC"),
+        ({"codec": CODECS["hevc"].number}, "HEVC"),
     ],
 )
 def test_lies_under_a_good_checksum_are_refused(change, cause):
@@ -113,7 +113,7 @@ def test_lies_under_a_good_checksum_are_refused(change, cause):
 @settings(max_examples=200)
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 255)), min_size=1, max_size=6))
-def test_any_sketch_draws_or_is_refused(changes):
+def test_any_outline_draws_or_is_refused(changes):
     container = Container.from_bytes(STORED)
     payload = bytearray(container.payload)
     for position, value in changes:
@@ -128,7 +128,7 @@ def test_the_commands_round_trip_and_spare_their_inputs(command, tmp_path, eye):
     assert record["bytes"] == (tmp_path / "compressed/eye.irz").stat().st_size <= 500
     assert command("decompress", "compressed", "-o", "back.png").returncode == 0
     assert command("compare", "back.png", "eye.png").returncode == 0
-    assert "would replace this input" in command("decompress", "eye.png", "-o", ".").stderr
+    assert "would replace the input" in command("decompress", "eye.png", "-o", ".").stderr
 
 
 def test_the_study_counts_real_bytes_and_ranks_rates(small_manifest):

@@ -37,8 +37,8 @@ def plain_counts(probe, reference, shift):
 def plain_distance(probe, reference):
     counts = [plain_counts(probe, reference, shift) for shift in search_shifts(probe.scheme)]
     best = max((overlap - 2 * differing) / max(overlap, 1) ** 0.5 for overlap, differing in counts)
-    worth = (probe.redundancy * reference.redundancy) ** -0.25
-    return np.clip(0.5 - 0.5 * best * worth / probe.scheme.typical_bits**0.5, 0, 1)
+    discount = (probe.redundancy * reference.redundancy) ** -0.25
+    return np.clip(0.5 - 0.5 * best * discount / probe.scheme.typical_bits**0.5, 0, 1)
 
 
 @given(

@@ -61,10 +61,11 @@ def test_the_wide_crop_is_labelled_once_and_only_for_the_masks_beyond_the_iris(e
     assert shapes.count(EYE_CROP) == 1
 
 
-@pytest.mark.parametrize(("identity", "zoom"), [(5, 0.75), (3, 0.75)])
+@pytest.mark.parametrize(("identity", "zoom"), [(4, 0.7), (11, 0.7)])
 def test_a_small_eye_in_a_12_megapixel_frame_has_its_true_size(eye, identity, zoom):
+    """The coarsest look guesses these at over twice their size, and the crop settles there."""
     small = cv2.resize(eye(identity).image, None, fx=zoom, fy=zoom)
-    frame, top, left = np.full((3000, 4000), 128, np.uint8), 700 + 90 * identity, 1100 + 130 * identity
+    frame, top, left = np.full((3000, 4000), 170, np.uint8), 700 + 90 * identity, 1100 + 130 * identity
     frame[top : top + len(small), left : left + small.shape[1]] = small
     assert iriskit.segment(frame).iris_boundary.radius == pytest.approx(zoom * eye(identity).iris.radius, rel=0.04)
 

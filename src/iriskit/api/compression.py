@@ -15,7 +15,7 @@ from iriskit.compression.weights import WeightsPath, load_weights
 from iriskit.core.segmentation import Segmentation
 from iriskit.formats import container
 from iriskit.support.arrays import Mask, Pixels
-from iriskit.support.errors import CodecError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.errors import CodecError, MultipleEyesError, NoIrisError, prefix_errors
 from iriskit.support.files import contents_of, source_name
 
 DEFAULT_BYTES = 2000
@@ -35,13 +35,13 @@ def compress(
     `iris` keeps only what identifies the eye. The other codecs keep the whole frame. `dsslic` and `cpdic`
     take other `weights` than the shipped ones: a file from `iriskit train codec`, or a folder of them.
     """
-    check_options(codec, max_bytes, bpp, weights)
+    check_codec_options(codec, max_bytes, bpp, weights)
     pixels = read_image(image)
     budget = int(bpp * pixels.size / 8 if bpp else max_bytes or DEFAULT_BYTES)
     job = Job(
         pixels, budget, weights, partial(segment_and_unwrap, pixels, segmenter), partial(iris_mask, pixels, segmenter)
     )
-    with naming(source_name(image)):
+    with prefix_errors(source_name(image)):
         return compress_within_budget(codec, job)
 
 
@@ -54,14 +54,16 @@ def decompress(
     """Return the image in any file that `compress` wrote. A `preview` of `dsslic` leaves out its residual layer."""
     if weights is None and not preview:
         return read_image(data)
-    with naming(source_name(data)):
+    with prefix_errors(source_name(data)):
         content = contents_of(data, CodecError)
         if content.startswith(container.MAGIC):
             return decode_container(content, weights, preview)
     return read_image(data)
 
 
-def check_options(codec: str, max_bytes: int | None, bpp: float | None, weights: WeightsPath | None = None) -> None:
+def check_codec_options(
+    codec: str, max_bytes: int | None, bpp: float | None, weights: WeightsPath | None = None
+) -> None:
     if codec not in CODECS:
         raise CodecError(f"unknown codec {codec!r}; choose from {', '.join(CODECS)}")
     limits = [limit for limit in (max_bytes, bpp) if limit is not None]

@@ -9,7 +9,7 @@ from iriskit.api.names import DEFAULT_ENCODER, SHIPPED_ENCODERS
 from iriskit.core.template import Scheme
 from iriskit.encoding.encoder import Encoder
 from iriskit.encoding.kinds import KINDS
-from iriskit.support.errors import EncoderMismatchError, ModelError, naming
+from iriskit.support.errors import EncoderMismatchError, ModelError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import SHIPPED_MODELS, check_device, load_once
 
@@ -57,5 +57,5 @@ def _shipped_of_kind(scheme: Scheme, device: str = "cpu") -> Iterator[Encoder]:
 
 
 def _load(path: Path, device: str) -> Encoder:
-    with naming(path):
+    with prefix_errors(path):
         return Encoder.from_bytes(read_file(path, _MAX_ENCODER_BYTES, ModelError), device)

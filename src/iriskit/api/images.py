@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from iriskit.api.image_formats import START_BYTES, EyeImage, format_of
-from iriskit.formats.raster import decode, grey, saved
+from iriskit.formats.raster import decode, grey, raster_bytes
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ImageError, RecordError, naming
+from iriskit.support.errors import ImageError, RecordError, prefix_errors
 from iriskit.support.files import contents_of, first_bytes, source_name, write_file
 
 ImageLike: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image
@@ -28,7 +28,7 @@ def read_image(image: ImageLike) -> Pixels:
 
 def read_eye_image(image: ImageLike) -> EyeImage:
     """Like `read_image`, with what the file says of the image. A path is read once, since it may be a pipe."""
-    with naming(source_name(image)):
+    with prefix_errors(source_name(image)):
         if isinstance(image, np.ndarray):
             return EyeImage(grey(image))
         if isinstance(image, Image.Image):
@@ -44,13 +44,13 @@ def read_both_eyes(source: object) -> tuple[Pixels, Pixels] | None:
     if not isinstance(source, str | os.PathLike | bytes):
         return None
     read_both = format_of(source if isinstance(source, bytes) else first_bytes(source, START_BYTES)).read_both
-    with naming(source_name(source, "record")):
+    with prefix_errors(source_name(source, "record")):
         return read_both(contents_of(source, RecordError)) if read_both else None
 
 
 def png_bytes(pixels: Array) -> bytes:
     """Return a grey, boolean or RGB array as a PNG file."""
-    return saved(pixels, "PNG", compress_level=2)
+    return raster_bytes(pixels, "PNG", compress_level=2)
 
 
 def write_png(path: Path, pixels: Array, *, overwrite: bool = False) -> None:

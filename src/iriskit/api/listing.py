@@ -10,7 +10,7 @@ from iriskit.api.folders import scan
 from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.formats.layouts import eye_named, identities
 from iriskit.formats.manifest import LABEL_COLUMNS, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
-from iriskit.support.errors import DataSetError, IrisError, naming
+from iriskit.support.errors import DataSetError, IrisError, prefix_errors
 from iriskit.support.files import read_file
 
 
@@ -41,7 +41,7 @@ def list_files(
     """
     listed: dict[Path, ListedFile] = {}
     for source in map(Path, sources):
-        with naming(source):
+        with prefix_errors(source):
             if source.is_dir():
                 found = _read_folder(source, suffixes, need_eyes, on_unreadable)
             else:
@@ -76,7 +76,7 @@ def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
     for line, row in rows:
         if missing := [column for column in required if column not in row]:
             raise DataSetError(f"line {line} has no {missing[0]}")
-        with naming(f"line {line}"):
+        with prefix_errors(f"line {line}"):
             eye = eye_named(row["eye"]) if "eye" in row else ""
         paths = {
             column: manifest.parent / row[column].replace("\\", "/")

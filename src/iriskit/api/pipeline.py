@@ -20,11 +20,11 @@ from iriskit.encoding.encoder import Encoder
 from iriskit.formats import open_iris
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
 from iriskit.matching.scores import Comparison, compare_templates
-from iriskit.support.errors import IrisError, IrisWarning, TemplateError, naming
+from iriskit.support.errors import IrisError, IrisWarning, TemplateError, prefix_errors
 from iriskit.support.files import read_file, source_name, starts_with
 
 # An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
-Eye: TypeAlias = ImageLike | Template | open_iris.IrisTemplate | Mapping[str, Any]
+CaptureLike: TypeAlias = ImageLike | Template | open_iris.IrisTemplate | Mapping[str, Any]
 TEMPLATE_SUFFIXES = frozenset({SUFFIX, ".json"})
 _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
@@ -32,7 +32,7 @@ _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
     """Find the parts of the one eye in an image."""
     run, pixels = load_segmenter(segmenter, device), read_image(image)
-    with naming(source_name(image)):
+    with prefix_errors(source_name(image)):
         return run(pixels)
 
 
@@ -44,16 +44,16 @@ def encode(
     device: str = "cpu",
 ) -> Template:
     """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
-    code, pixels = load_encoder(encoder, device), read_image(image)
-    with naming(source_name(image)):
-        code.require_images()
+    encoder, pixels = load_encoder(encoder, device), read_image(image)
+    with prefix_errors(source_name(image)):
+        encoder.require_images()
         _, strip = segment_and_unwrap(pixels, segmenter, device)
-        return code(strip)
+        return encoder(strip)
 
 
 def compare(
-    a: Eye,
-    b: Eye,
+    a: CaptureLike,
+    b: CaptureLike,
     fmr: float = DEFAULT_FMR,
     *,
     encoder: EncoderName | None = None,
@@ -67,8 +67,8 @@ def compare(
 
 
 def compare_both_eyes(
-    a: Sequence[Eye],
-    b: Sequence[Eye],
+    a: Sequence[CaptureLike],
+    b: Sequence[CaptureLike],
     fmr: float = DEFAULT_FMR,
     *,
     encoder: EncoderName | None = None,
@@ -81,7 +81,7 @@ def compare_both_eyes(
 
 
 def fuse(
-    captures: Iterable[Eye],
+    captures: Iterable[CaptureLike],
     *,
     encoder: EncoderName | None = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
@@ -99,52 +99,57 @@ def fuse(
 
 
 def as_templates(
-    eyes: Sequence[Eye],
+    captures: Sequence[CaptureLike],
     encoder: EncoderName | None = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> list[Template]:
-    """Encode the images among `eyes` to suit the templates among them.
+    """Encode the images among `captures` to suit the templates among them.
 
     A named encoder's calibration applies to all. Otherwise templates keep their own and images get the shipped one,
     so that matching can follow the strictest.
     """
-    loaded: list[Any] = [stored_template(eye) or eye for eye in eyes]
-    templates = [eye for eye in loaded if isinstance(eye, Template)]
-    if encoder is None and len(templates) == len(eyes):
+    loaded: list[Any] = [stored_template(capture) or capture for capture in captures]
+    templates = [capture for capture in loaded if isinstance(capture, Template)]
+    if encoder is None and len(templates) == len(captures):
         return templates
     if encoder is None and templates:
-        code = encoder_of(templates[0].scheme, device)
+        common = encoder_of(templates[0].scheme, device)
     else:
-        code = load_encoder(encoder or DEFAULT_ENCODER, device)
+        common = load_encoder(encoder or DEFAULT_ENCODER, device)
     for template in templates:
-        code.scheme.require_same(template.scheme)
+        common.scheme.require_same(template.scheme)
     if encoder is not None:
-        loaded = [replace(eye, scheme=code.scheme) if isinstance(eye, Template) else eye for eye in loaded]
+        loaded = [
+            replace(capture, scheme=common.scheme) if isinstance(capture, Template) else capture for capture in loaded
+        ]
     return [
-        eye if isinstance(eye, Template) else encode(eye, code, segmenter=segmenter, device=device) for eye in loaded
+        capture if isinstance(capture, Template) else encode(capture, common, segmenter=segmenter, device=device)
+        for capture in loaded
     ]
 
 
-def as_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName = DEFAULT_SEGMENTER) -> Template:
+def as_template(capture: CaptureLike, encoder: Encoder, segmenter: SegmenterName = DEFAULT_SEGMENTER) -> Template:
     """Return an image or template as a template of `encoder`, under its calibration."""
-    return as_templates([eye], encoder, segmenter)[0]
+    return as_templates([capture], encoder, segmenter)[0]
 
 
-def stored_template(eye: Eye) -> Template | None:
-    """Return the template that `eye` is or holds, ours or open-iris's, or None for anything else."""
-    if isinstance(eye, Template):
-        return eye
-    with naming(source_name(eye, "template")):
-        if isinstance(eye, Mapping) or open_iris.is_template_object(eye):
-            return open_iris.read_template(eye)
-        if isinstance(eye, str | os.PathLike) and (
-            Path(eye).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(eye, MAGIC)
+def stored_template(capture: CaptureLike) -> Template | None:
+    """Return the template that `capture` is or holds, ours or open-iris's, or None for anything else."""
+    if isinstance(capture, Template):
+        return capture
+    with prefix_errors(source_name(capture, "template")):
+        if isinstance(capture, Mapping) or open_iris.is_template_object(capture):
+            return open_iris.read_template(capture)
+        if isinstance(capture, str | os.PathLike) and (
+            Path(capture).suffix.lower() in TEMPLATE_SUFFIXES or starts_with(capture, MAGIC)
         ):
-            data = read_file(eye, MAX_TEMPLATE_BYTES, TemplateError)
-            return open_iris.read_template(data) if Path(eye).suffix.lower() == ".json" else Template.from_bytes(data)
-        if isinstance(eye, bytes | bytearray | memoryview) and eye[: len(MAGIC)] == MAGIC:
-            return Template.from_bytes(eye)
-        if isinstance(eye, bytes) and _JSON.match(eye):
-            return open_iris.read_template(eye)
+            data = read_file(capture, MAX_TEMPLATE_BYTES, TemplateError)
+            return (
+                open_iris.read_template(data) if Path(capture).suffix.lower() == ".json" else Template.from_bytes(data)
+            )
+        if isinstance(capture, bytes | bytearray | memoryview) and capture[: len(MAGIC)] == MAGIC:
+            return Template.from_bytes(capture)
+        if isinstance(capture, bytes) and _JSON.match(capture):
+            return open_iris.read_template(capture)
     return None

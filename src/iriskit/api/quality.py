@@ -17,7 +17,7 @@ from iriskit.quality.assessment import Quality, assess_refusal, judge
 from iriskit.quality.measures import Bounds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 
@@ -46,9 +46,9 @@ def encode_and_assess(
     device: str = "cpu",
 ) -> tuple[Template | None, Quality]:
     """Encode and assess with one segmentation. The template is None exactly when the score is 0."""
-    code = load_encoder(encoder, device)
+    encoder = load_encoder(encoder, device)
     strip, quality = _examine(read_image(image), thresholds, predictor, segmenter, device)
-    return code(strip) if strip and quality.score else None, quality
+    return encoder(strip) if strip and quality.score else None, quality
 
 
 def assess_strip(
@@ -88,5 +88,5 @@ def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu")
 
 
 def _load(path: Path, device: str) -> Predictor:
-    with naming(path):
+    with prefix_errors(path):
         return Predictor(Network(read_file(path, MAX_MODEL_BYTES, ModelError), device))

@@ -11,19 +11,19 @@ from iriskit.api.segmenters import SegmenterName
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.compression.ordinary import jpeg2000
 from iriskit.core.segmentation import Segmentation
-from iriskit.formats.raster import saved
+from iriskit.formats.raster import raster_bytes
 from iriskit.formats.records import layout
 from iriskit.formats.records.kinds import stored_pixels, window_for
 from iriskit.formats.records.writer import IMAGE_OVERHEAD, RECORD_OVERHEAD, Representation, pack_record
 from iriskit.quality.assessment import Quality
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import RecordError, naming
+from iriskit.support.errors import RecordError, prefix_errors
 from iriskit.support.files import MAX_FILE_BYTES, source_name
 
 # Each takes an image and the bytes that there is room for.
 _IMAGE_WRITERS: dict[str, Callable[[Pixels, int], bytes]] = {
     "jpeg2000": jpeg2000,
-    "png": lambda pixels, _: saved(pixels, "PNG", optimize=True),
+    "png": lambda pixels, _: raster_bytes(pixels, "PNG", optimize=True),
 }
 
 
@@ -46,12 +46,12 @@ def write_record(
     images: dict[str | None, ImageLike] = dict(image.items()) if isinstance(image, Mapping) else {eye: image}
     if not images or any(side not in layout.EYES for side in images):
         raise RecordError("each image's eye must be 'left', 'right' or None")
-    check_options(kind, codec)
+    check_record_options(kind, codec)
     time = None if captured_at is None else _in_utc(captured_at)
     captures = [(source_name(source), _read_labelled(source, side, time)) for side, source in images.items()]
     assessed = []
     for name, capture in captures:
-        with naming(name):
+        with prefix_errors(name):
             found, strip = segment_and_unwrap(capture.pixels, segmenter)
             if max(window_for(kind, found).shape) > 0xFFFF:
                 raise RecordError("a record's image cannot be over 65,535 pixels on a side; use the cropped kind")
@@ -81,7 +81,7 @@ def record_of_assessed(
     return pack_record(parts)
 
 
-def check_options(kind: str, codec: str) -> None:
+def check_record_options(kind: str, codec: str) -> None:
     if kind not in layout.KINDS:
         raise RecordError(f"unknown kind {kind!r}; choose from {', '.join(layout.KINDS)}")
     if codec not in _IMAGE_WRITERS:

@@ -13,7 +13,7 @@ from iriskit.cli.outputs import guard
 from iriskit.support.errors import IrisError
 from iriskit.support.parallel import keeping_errors, map_batch
 
-Record = dict[str, Any]
+Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -88,24 +88,22 @@ def output_files(
     return targets
 
 
-def attempt_all(
-    work: Callable[[Input], Record], inputs: Sequence[Input], workers: int | None, title: str
-) -> list[Record]:
-    """Return a record for each input: its `path`, with either the work's fields or an `error`."""
+def attempt_all(work: Callable[[Input], Row], inputs: Sequence[Input], workers: int | None, title: str) -> list[Row]:
+    """Return a row for each input: its `path`, with either the work's fields or an `error`."""
     results = map_batch(keeping_errors(work), inputs, workers=workers, progress=title)
-    return [record_of(item.path, result) for item, result in zip(inputs, results, strict=True)]
+    return [row_of(item.path, result) for item, result in zip(inputs, results, strict=True)]
 
 
-def record_of(path: Path, result: Record | IrisError) -> Record:
+def row_of(path: Path, result: Row | IrisError) -> Row:
     return {"path": path, **({"error": str(result)} if isinstance(result, IrisError) else result)}
 
 
-def finish(records: Sequence[Record], as_json: bool, line: str | None) -> None:
-    """Print the records, as JSON or through the template `line`, list the errors, and exit 2 if there are any."""
+def finish(rows: Sequence[Row], as_json: bool, line: str | None) -> None:
+    """Print the rows, as JSON or through the template `line`, list the errors, and exit 2 if there are any."""
     if as_json:
-        print_json(records)
+        print_json(rows)
     elif line:
-        for record in records:
-            if "error" not in record:
-                print(printable(line.format_map(record)))
-    exit_on([record["error"] for record in records if "error" in record])
+        for row in rows:
+            if "error" not in row:
+                print(printable(line.format_map(row)))
+    exit_on([row["error"] for row in rows if "error" in row])

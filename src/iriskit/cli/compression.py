@@ -12,7 +12,7 @@ from iriskit.api.names import DEFAULT_CODEC, DEFAULT_RECORD_CODEC, DEFAULT_RECOR
 from iriskit.cli.common import AsJson, Images, Overwrite, SegmenterName, Weights, Workers
 
 if TYPE_CHECKING:
-    from iriskit.cli.batch import Input, Record
+    from iriskit.cli.batch import Input, Row
 
 Out = Annotated[Path, typer.Option("--out", "-o", help="A folder, or for one image a file name.")]
 
@@ -32,10 +32,10 @@ def compress(
     as_json: AsJson = False,
 ) -> None:
     """Compress images to a byte budget. The iris codec keeps only what identifies the eye."""
-    from iriskit.api.compression import check_options
+    from iriskit.api.compression import check_codec_options
     from iriskit.compression.codecs import CODECS
 
-    check_options(codec, max_bytes, bpp, weights)
+    check_codec_options(codec, max_bytes, bpp, weights)
     _convert(
         lambda path: iriskit.compress(path, max_bytes, codec, bpp=bpp, segmenter=segmenter, weights=weights),
         images,
@@ -96,10 +96,10 @@ def record(
     as_json: AsJson = False,
 ) -> None:
     """Write each image as an ISO/IEC 19794-6:2011 record."""
-    from iriskit.api.records import check_options
+    from iriskit.api.records import check_record_options
     from iriskit.formats.layouts import eye_named
 
-    check_options(kind, codec)
+    check_record_options(kind, codec)
     side = eye_named(eye) if eye else None
     _convert(
         lambda path: iriskit.write_record(
@@ -131,7 +131,7 @@ def _convert(
     inputs = inputs_apart_from_results(images, out, [suffix], overwrite)
     targets = output_files(inputs, out, suffix, models)
 
-    def work(item: "Input") -> "Record":
+    def work(item: "Input") -> "Row":
         write_file(targets[item], data := convert(item.path), private=True, overwrite=overwrite)
         return {"file": targets[item], "bytes": len(data)}
 

@@ -28,7 +28,7 @@ from iriskit.cli.common import (
 from iriskit.core.impostors import DEFAULT_FMR
 
 if TYPE_CHECKING:
-    from iriskit.cli.batch import Input, Record
+    from iriskit.cli.batch import Input, Row
 
 
 def segment(
@@ -47,7 +47,7 @@ def segment(
     from iriskit.cli.outputs import guard
     from iriskit.core.pictures import overlay
     from iriskit.core.segmentation import CLASSES
-    from iriskit.support.errors import naming
+    from iriskit.support.errors import prefix_errors
     from iriskit.support.files import write_files
 
     run, masks = load_segmenter(segmenter, device), (*CLASSES, "usable")
@@ -56,9 +56,9 @@ def segment(
     targets = {item: {name: item.output(out, ending) for name, ending in endings.items()} for item in inputs}
     guard((path for paths in targets.values() for path in paths.values()), (item.path for item in inputs), [segmenter])
 
-    def work(item: "Input") -> "Record":
+    def work(item: "Input") -> "Row":
         image = iriskit.read_image(item.path)
-        with naming(item.path):
+        with prefix_errors(item.path):
             found = run(image)
         pictures = {name: getattr(found, name) for name in masks} | {"overlay": overlay(image, found)}
         files = {targets[item][name]: png_bytes(pixels) for name, pixels in pictures.items()}
@@ -69,8 +69,8 @@ def segment(
         }
         return {"overlay": targets[item]["overlay"], "confidence": found.confidence, **boundaries}
 
-    records = attempt_all(work, inputs, workers, "Segmenting")
-    finish(records, as_json, "{path} -> {overlay} (confidence {confidence:.2f})")
+    rows = attempt_all(work, inputs, workers, "Segmenting")
+    finish(rows, as_json, "{path} -> {overlay} (confidence {confidence:.2f})")
 
 
 def encode(
@@ -88,29 +88,29 @@ def encode(
 ) -> None:
     """Write each image's template."""
     from iriskit.api.segmenters import load_segmenter
-    from iriskit.cli.batch import find_inputs, finish, output_files, record_of
+    from iriskit.cli.batch import find_inputs, finish, output_files, row_of
     from iriskit.core.template import SUFFIX
     from iriskit.support.files import write_file
     from iriskit.support.parallel import keeping_errors
     from iriskit.support.pools import open_pool, stream
 
-    inputs, code = find_inputs(images), iriskit.load_encoder(encoder, device)
+    inputs, loaded_encoder = find_inputs(images), iriskit.load_encoder(encoder, device)
     load_segmenter(segmenter, device)  # fail now, not once for every image
     targets = output_files(inputs, out, SUFFIX, (encoder, segmenter))
 
     @keeping_errors
-    def save(done: "tuple[Input, iriskit.Template | iriskit.IrisError]") -> "Record":
+    def save(done: "tuple[Input, iriskit.Template | iriskit.IrisError]") -> "Row":
         item, template = done
         if isinstance(template, iriskit.IrisError):
             raise template
         write_file(targets[item], template.to_bytes(), private=True, overwrite=overwrite)
         return {"template": targets[item], "encoder": template.encoder}
 
-    work = partial(iriskit.encode, encoder=code, segmenter=segmenter, device=device)
+    work = partial(iriskit.encode, encoder=loaded_encoder, segmenter=segmenter, device=device)
     with closing(open_pool(scheduler, workers)) as pool:
         templates = stream(pool, work, [item.path for item in inputs], "Encoding")
-        records = [record_of(done[0].path, save(done)) for done in zip(inputs, templates, strict=True)]
-    finish(records, as_json, "{path} -> {template}")
+        rows = [row_of(done[0].path, save(done)) for done in zip(inputs, templates, strict=True)]
+    finish(rows, as_json, "{path} -> {template}")
 
 
 def compare(

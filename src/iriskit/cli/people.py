@@ -50,7 +50,7 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Add captures to a gallery, which is made if it is not there. Run it again to resume."""
-    from iriskit.cli.batch import finish, record_of
+    from iriskit.cli.batch import finish, row_of
 
     unreadable: dict[Path, iriskit.IrisError] = {}
     listed = _labelled(captures, subject, eye, unreadable.__setitem__)
@@ -67,15 +67,15 @@ def enroll(
         results = people.enroll_all(
             listed, allow_poor=allow_poor, allow_duplicate=allow_duplicate, allow_mismatch=allow_mismatch
         )
-    records = [
-        record_of(path, result if isinstance(result, iriskit.IrisError) else asdict(result))
+    rows = [
+        row_of(path, result if isinstance(result, iriskit.IrisError) else asdict(result))
         for (_, path, _), result in zip(listed, results, strict=True)
     ]
-    records += [record_of(path, error) for path, error in unreadable.items()]
+    rows += [row_of(path, error) for path, error in unreadable.items()]
     if not as_json:
-        added = [record.get("added") for record in records]
+        added = [row.get("added") for row in rows]
         print(f"{added.count(True):,} enrolled, {added.count(False):,} there already, {added.count(None):,} refused")
-    finish(records, as_json, None)
+    finish(rows, as_json, None)
 
 
 def verify(
@@ -113,7 +113,7 @@ def identify(
     """Find who each probe is. Exits 0 if all are found, and 1 if any is a stranger."""
     from iriskit.api.image_formats import IMAGE_SUFFIXES
     from iriskit.api.pipeline import TEMPLATE_SUFFIXES
-    from iriskit.cli.batch import find_inputs, finish, record_of
+    from iriskit.cli.batch import find_inputs, finish, row_of
     from iriskit.core.template import SUFFIX
 
     many = (len(probes) > 1 and not both) or probes[0].is_dir()
@@ -125,16 +125,16 @@ def identify(
         if both and len(paths) != 2:
             raise iriskit.IrisError(f"--both-eyes takes two different files; got {len(paths)}")
         results = [people.identify([*paths], fpir, fast)] if both else people.identify_all(paths, fpir, fast)
-    records = []
+    rows = []
     for path, found in zip(paths, results, strict=False):
         if isinstance(found, iriskit.IrisError):
-            records.append(record_of(path, found))
+            rows.append(row_of(path, found))
             continue
-        records.append(record_of(path, {"candidates": [asdict(candidate) for candidate in found]}))
+        rows.append(row_of(path, {"candidates": [asdict(candidate) for candidate in found]}))
         if not as_json:
             for line in [f"{c.subject} (distance {c.distance:.3f})" for c in found] or ["no match"]:
                 print(printable(f"{path}: {line}"))
-    finish(records, as_json, None)
+    finish(rows, as_json, None)
     raise typer.Exit(0 if all(results) else EXIT_NO_MATCH)
 
 

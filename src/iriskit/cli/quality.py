@@ -12,7 +12,7 @@ from iriskit.api.names import DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import AsJson, Device, Images, PredictorName, SegmenterName, Workers, print_table
 
 if TYPE_CHECKING:
-    from iriskit.cli.batch import Record
+    from iriskit.cli.batch import Row
     from iriskit.quality.measures import Bounds
 
 
@@ -43,7 +43,7 @@ def quality(
     load_predictor(predictor, device)
     load_segmenter(segmenter, device)
 
-    records = attempt_all(
+    rows = attempt_all(
         lambda item: asdict(
             iriskit.assess(item.path, thresholds=limits, predictor=predictor, segmenter=segmenter, device=device)
         ),
@@ -51,17 +51,17 @@ def quality(
         workers,
         "Assessing",
     )
-    scored = [record for record in records if "error" not in record]
+    scored = [row for row in rows if "error" not in row]
     if best:
         # A frame with no usable iris is never the best of anything.
-        scored = sorted((record for record in scored if record["score"]), key=lambda record: -record["score"])[:best]
-        records = scored + [record for record in records if "error" in record]
+        scored = sorted((row for row in scored if row["score"]), key=lambda row: -row["score"])[:best]
+        rows = scored + [row for row in rows if "error" in row]
     if as_csv:
         _print_csv(scored)
     elif not as_json:
-        rows = [(r["path"], f"{r['score']:.0f}", "; ".join(r["advice"]), " ".join(r["flagged"])) for r in scored]
-        print_table([("Image", "Score", "Advice", "Past their thresholds"), *rows])
-    finish(records, as_json, None)
+        cells = [(r["path"], f"{r['score']:.0f}", "; ".join(r["advice"]), " ".join(r["flagged"])) for r in scored]
+        print_table([("Image", "Score", "Advice", "Past their thresholds"), *cells])
+    finish(rows, as_json, None)
     if best and not scored:
         raise iriskit.IrisError("none of the images shows a usable iris")
 
@@ -75,14 +75,14 @@ def _parse_threshold(text: str) -> tuple[str, "Bounds"]:
     return name, (least, most)
 
 
-def _print_csv(records: list["Record"]) -> None:
+def _print_csv(rows: list["Row"]) -> None:
     from iriskit.quality.measures import MEASURES
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(["path", "score", "advice", *MEASURES, "flagged"])
-    for record in records:
-        path = str(record["path"])
+    for row in rows:
+        path = str(row["path"])
         # "./" names the same file, and keeps a spreadsheet from reading the name as a formula.
         path = path if path[0].isalnum() or path[0] in "./" else f"./{path}"
-        measures = (None if value is None else round(value, 2) for value in record["measures"].values())
-        writer.writerow([path, record["score"], "; ".join(record["advice"]), *measures, " ".join(record["flagged"])])
+        measures = (None if value is None else round(value, 2) for value in row["measures"].values())
+        writer.writerow([path, row["score"], "; ".join(row["advice"]), *measures, " ".join(row["flagged"])])

@@ -11,7 +11,7 @@ import numpy as np
 
 from iriskit.formats.container import Container
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import CodecError, ModelError, naming
+from iriskit.support.errors import CodecError, ModelError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
 
@@ -78,5 +78,5 @@ def from_unit(batch: Array, shape: tuple[int, ...]) -> Pixels:
 
 
 def _load(path: Path, codec: str) -> Weights:
-    with naming(path):
+    with prefix_errors(path):
         return Weights(read_file(path, MAX_MODEL_BYTES, ModelError), codec)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from iriskit.api.compression import check_options, decompress, iris_mask
+from iriskit.api.compression import check_codec_options, decompress, iris_mask
 from iriskit.api.encoders import load_encoder
 from iriskit.api.images import read_image
 from iriskit.api.names import DEFAULT_SEGMENTER
@@ -26,7 +26,7 @@ from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import DataSetError, IrisError
-from iriskit.support.parallel import keeping_errors, map_batch, sift
+from iriskit.support.parallel import keeping_errors, map_batch, split_off_failures
 
 STUDY_SHAPE = (256, 512)
 RATES = (0.3, 0.6)
@@ -132,8 +132,8 @@ def evaluate_compression(
     codecs = codecs or list(CODECS)
     for codec in codecs:
         for rate in rates:
-            check_options(codec, None, rate, weights if codec in CODECS and CODECS[codec].takes_weights else None)
-    captures, unreadable = sift(lambda capture: read_image(capture.path), captures)
+            check_codec_options(codec, None, rate, weights if codec in CODECS and CODECS[codec].takes_weights else None)
+    captures, unreadable = split_off_failures(lambda capture: read_image(capture.path), captures)
     require_pairs(captures)
     manual = all(capture.iris_column for capture in captures)
     names = [*codecs, *(codec + _MANUAL_MASKS for codec in codecs if manual and CODECS[codec].takes_mask)]

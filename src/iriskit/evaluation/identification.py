@@ -13,6 +13,7 @@ from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture, numbered
 from iriskit.evaluation import report
 from iriskit.evaluation.labels import warn_of_mislabelled
+from iriskit.evaluation.metrics import enrol_first_captures, mated_ranks
 from iriskit.evaluation.pairs import distance_matrix, require_pairs
 from iriskit.evaluation.recognition import encode_captures
 from iriskit.support.arrays import Array
@@ -84,20 +85,18 @@ def evaluate_identification(
 ) -> Identification:
     """`options` are those of `encode_captures`."""
     require_pairs(captures)
-    code = load_encoder(encoder, options.get("device", "cpu"))
-    return identification_of(captures, encode_captures(captures, code, **options), code.scheme.impostors)
+    encoder = load_encoder(encoder, options.get("device", "cpu"))
+    return identification_of(captures, encode_captures(captures, encoder, **options), encoder.scheme.impostors)
 
 
 def identification_of(
     captures: Sequence[Capture], templates: Sequence[Template | IrisError], impostors: ImpostorModel
 ) -> Identification:
     eyes, people = (np.array(numbered(getattr(c, label) for c in captures)) for label in ("identity", "subject"))
-    _, enrolled = np.unique(eyes, return_index=True)
-    probes = np.setdiff1d(np.arange(len(eyes)), enrolled)
+    probes, enrolled = enrol_first_captures(eyes)
     matrix = distance_matrix([templates[i] for i in probes], [templates[i] for i in enrolled])
     warn_of_mislabelled([captures[i] for i in probes], [captures[i] for i in enrolled], matrix, impostors)
-    mated = matrix[np.arange(len(probes)), eyes[probes]]
-    ranks = np.where(np.isfinite(mated), (matrix <= mated[:, None]).sum(axis=1), np.inf)
+    mated, ranks = mated_ranks(matrix, eyes[probes])
     strangers = np.where(people[probes, None] == people[enrolled], np.inf, matrix).min(axis=1)
     if not np.isfinite(strangers).any():
         raise DataSetError("this needs usable captures of two subjects or more")

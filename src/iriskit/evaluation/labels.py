@@ -6,19 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from iriskit.core.impostors import ImpostorModel
-from iriskit.datasets.captures import Capture, numbered
+from iriskit.datasets.captures import Capture
+from iriskit.evaluation.pairs import different_eyes
 from iriskit.matching.calibration import MIN_PAIRS, beyond_chance
 from iriskit.support.arrays import Array
 from iriskit.support.errors import IrisWarning
 
 _OVERWHELMING_FMR = 1e-12
-
-
-def different_eyes(rows: Sequence[Capture], columns: Sequence[Capture], matrix: Array) -> Array:
-    """Mark the compared pairs that are labelled as different eyes, each pair once."""
-    eyes = np.array(numbered(capture.identity for capture in (*rows, *columns)))
-    different: Array = (eyes[: len(rows), None] != eyes[len(rows) :]) & np.isfinite(matrix)
-    return np.triu(different, 1) if rows is columns else different
 
 
 def mislabelled(

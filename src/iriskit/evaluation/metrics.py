@@ -76,3 +76,15 @@ class Estimate:
 
     def percent(self) -> str:
         return f"{100 * self.value:.2f}% ({100 * self.low:.2f} to {100 * self.high:.2f})"
+
+
+def enrol_first_captures(eyes: Array) -> tuple[Array, Array]:
+    """Given each capture's eye as a number from 0, return the probes' positions, and each eye's first capture's."""
+    _, enrolled = np.unique(eyes, return_index=True)
+    return np.setdiff1d(np.arange(len(eyes)), enrolled), enrolled
+
+
+def mated_ranks(matrix: Array, own_columns: Array) -> tuple[Array, Array]:
+    """Return each row's distance to its own eye, and that eye's rank. A tie ranks last, and a failure infinite."""
+    mated = matrix[np.arange(len(matrix)), own_columns]
+    return mated, np.where(np.isfinite(mated), (matrix <= mated[:, None]).sum(axis=1), np.inf)

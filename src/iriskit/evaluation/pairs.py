@@ -40,6 +40,13 @@ def distance_matrix(probes: Sequence[Template | IrisError], references: Sequence
     return matrix
 
 
+def different_eyes(rows: Sequence[Capture], columns: Sequence[Capture], matrix: Array) -> Array:
+    """Mark the compared pairs that are labelled as different eyes, each pair once."""
+    eyes = np.array(numbered(capture.identity for capture in (*rows, *columns)))
+    different: Array = (eyes[: len(rows), None] != eyes[len(rows) :]) & np.isfinite(matrix)
+    return np.triu(different, 1) if rows is columns else different
+
+
 def require_pairs(captures: Sequence[Capture]) -> None:
     """Refuse, before any work, a data set that cannot be scored."""
     eyes = len({capture.identity for capture in captures})
@@ -62,7 +69,7 @@ class Pairs:
         self.matrix = matrix
         same = self.eyes[:, None] == self.eyes
         self.genuine = self._listed(np.triu(same, 1), len(matrix) ** 2)
-        self.impostor = self._listed(np.triu(~same & np.isfinite(matrix), 1), _EXACT_IMPOSTORS)
+        self.impostor = self._listed(different_eyes(captures, captures, matrix), _EXACT_IMPOSTORS)
         if not (len(self.impostor.distance) and np.isfinite(self.genuine.distance).any()):
             raise DataSetError("too few of the images could be encoded to compare both same and different eyes")
 

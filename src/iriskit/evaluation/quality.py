@@ -109,8 +109,8 @@ def evaluate_quality(
 ) -> QualityStudy:
     """Study the captures whose eye has a true template. A seeded share of them is `degraded` first."""
     require_pairs(captures)
-    code = load_encoder(encoder, device)
-    intact = encode_captures(captures, code, device=device, workers=workers)
+    encoder = load_encoder(encoder, device)
+    intact = encode_captures(captures, encoder, device=device, workers=workers)
     unreadable = [error for error in intact if isinstance(error, ImageError)]
     jobs = [
         (capture, truth)
@@ -119,7 +119,7 @@ def evaluate_quality(
     ]
     if len({capture.subject for capture, _ in jobs}) < 2:
         raise DataSetError("this needs 2 subjects or more, with 3 captures of an eye each")
-    warn_of_mislabelled(captures, captures, distance_matrix(intact, intact), code.scheme.impostors)
+    warn_of_mislabelled(captures, captures, distance_matrix(intact, intact), encoder.scheme.impostors)
     rng = np.random.default_rng(0)
     kinds = list(DEGRADATIONS)
     applied = [kinds[turn % len(kinds)] if turn < degraded * len(jobs) else None for turn in rng.permutation(len(jobs))]
@@ -130,7 +130,7 @@ def evaluate_quality(
             with suppress(NoIrisError, MultipleEyesError):  # then it is as bad as it can be already
                 eye = LabelledEye.from_segmentation(image, segmentation_of(image, device=device))
                 image, _ = degrade(eye, kind, np.random.default_rng(position))
-        template, quality = encode_and_assess(image, code, predictor=predictor, device=device)
+        template, quality = encode_and_assess(image, encoder, predictor=predictor, device=device)
         return template or NoIrisError(), quality
 
     results = map_batch(examine, range(len(jobs)), workers=workers, progress="Assessing")
@@ -143,7 +143,9 @@ def evaluate_quality(
         measures, true, np.array(numbered(capture.subject for capture, _ in jobs))
     )
     pairs = Pairs([capture for capture, _ in jobs], distance_matrix(templates, templates))
-    return QualityStudy(pairs, qualities, applied, rankings, code.scheme.impostors.threshold(DEFAULT_FMR), unreadable)
+    return QualityStudy(
+        pairs, qualities, applied, rankings, encoder.scheme.impostors.threshold(DEFAULT_FMR), unreadable
+    )
 
 
 def rank_correlation(first: Array, second: Array) -> float:

@@ -17,13 +17,13 @@ from iriskit.core.segmentation import Segmentation
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture
 from iriskit.encoding.encoder import Encoder
-from iriskit.evaluation.labels import different_eyes, mislabelled, warn_of_mislabelled
-from iriskit.evaluation.metrics import Estimate
-from iriskit.evaluation.pairs import Pairs, distance_matrix, require_pairs, require_size
+from iriskit.evaluation.labels import mislabelled, warn_of_mislabelled
+from iriskit.evaluation.metrics import Estimate, enrol_first_captures, mated_ranks
+from iriskit.evaluation.pairs import Pairs, different_eyes, distance_matrix, require_pairs, require_size
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, fit_impostor_model
 from iriskit.segmentation.boundaries import segmentation_from_mask
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import DataSetError, IrisError, naming
+from iriskit.support.errors import DataSetError, IrisError, prefix_errors
 from iriskit.support.parallel import keeping_errors, map_batch
 
 # In place of a segmenter's name: use each capture's own mask.
@@ -83,16 +83,16 @@ def evaluate_recognition(
 ) -> Recognition:
     """Match every image against every other. `options` are those of `encode_captures`."""
     require_pairs(captures)
-    code = load_encoder(encoder, options.get("device", "cpu"))
-    templates = encode_captures(captures, code, **options)
+    encoder = load_encoder(encoder, options.get("device", "cpu"))
+    templates = encode_captures(captures, encoder, **options)
     pairs, threshold = (
         Pairs(captures, distance_matrix(templates, templates)),
-        code.scheme.impostors.threshold(DEFAULT_FMR),
+        encoder.scheme.impostors.threshold(DEFAULT_FMR),
     )
-    warn_of_mislabelled(captures, captures, pairs.matrix, code.scheme.impostors)
+    warn_of_mislabelled(captures, captures, pairs.matrix, encoder.scheme.impostors)
     figures = {name: Estimate.of(values) for name, values in bootstrap_figures(pairs, threshold).items()}
     failures = [result for result in templates if isinstance(result, IrisError)]
-    return Recognition(str(code.scheme), captures, failures, pairs, figures, threshold)
+    return Recognition(str(encoder.scheme), captures, failures, pairs, figures, threshold)
 
 
 def encode_captures(
@@ -104,7 +104,7 @@ def encode_captures(
     workers: int | None = None,
 ) -> list[Template | IrisError]:
     """Encode on all cores. `segmenter` may be `MANIFEST_MASKS`. A capture may be a ready template."""
-    code = load_encoder(encoder, device)
+    encoder = load_encoder(encoder, device)
     if segmenter != MANIFEST_MASKS:
         load_segmenter(segmenter, device)  # fail now, not once for every image
     elif bare := [capture.path for capture in captures if capture.iris_column is None]:
@@ -112,12 +112,12 @@ def encode_captures(
 
     def encode(capture: Capture) -> Template:
         if template := stored_template(capture.path):
-            with naming(capture.path):
-                return as_template(template, code)
+            with prefix_errors(capture.path):
+                return as_template(template, encoder)
         image = read_image(capture.path)
-        with naming(capture.path):
+        with prefix_errors(capture.path):
             _, strip = segment_and_unwrap(image, segmenter_for(capture, image, segmenter), device)
-            return code(strip)
+            return encoder(strip)
 
     return map_batch(keeping_errors(encode), captures, workers=workers, progress="Encoding")
 
@@ -131,7 +131,8 @@ def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> 
 
 def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:
     """Return each figure on the data and then on each replicate."""
-    probes, hits = _rank_one(pairs)
+    probes, enrolled = enrol_first_captures(pairs.eyes)
+    _, ranks = mated_ranks(pairs.matrix[np.ix_(probes, enrolled)], pairs.eyes[probes])
 
     def figures(copies: Array) -> dict[str, float]:
         curve = pairs.curve(copies)
@@ -141,7 +142,7 @@ def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:
             "fnmr_at_1e-4": curve.fnmr_at(1e-4),
             "fnmr_at_default": float(curve.fnmr(threshold)),
             "d_prime": curve.decidability(),
-            "rank_1": float(np.average(hits, weights=copies[pairs.subjects[probes]] + 1e-12)),
+            "rank_1": float(np.average(ranks == 1, weights=copies[pairs.subjects[probes]] + 1e-12)),
         }
 
     rows = map_batch(figures, list(pairs.draws()))
@@ -152,19 +153,19 @@ def calibrate(
     data_sets: Sequence[Sequence[Capture]], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
 ) -> Encoder:
     """Refit an encoder's impostor model on subjects that it was not trained on, one data set a camera."""
-    code, samples = load_encoder(encoder, options.get("device", "cpu")), []
+    encoder, samples = load_encoder(encoder, options.get("device", "cpu")), []
     for captures in data_sets:
         require_eyes(captures)
     for captures in data_sets:
-        templates = encode_captures(captures, code, **options)
+        templates = encode_captures(captures, encoder, **options)
         require_eyes([c for c, template in zip(captures, templates, strict=True) if isinstance(template, Template)])
         matrix = distance_matrix(templates, templates)
         samples.append(matrix[different_eyes(captures, captures, matrix)])
-        count, example = mislabelled(captures, captures, matrix, code.scheme.impostors)
+        count, example = mislabelled(captures, captures, matrix, encoder.scheme.impostors)
         # A few mislabelled pairs do not reach the quantiles that are fitted; more would wreck the fit.
         if count >= 10:
             raise DataSetError(f"{example}; fix the labels")
-    return code.with_impostors(fit_impostor_model(samples))
+    return encoder.with_impostors(fit_impostor_model(samples))
 
 
 def require_eyes(captures: Sequence[Capture]) -> None:
@@ -174,12 +175,3 @@ def require_eyes(captures: Sequence[Capture]) -> None:
             f"calibration needs {MIN_IMAGES} usable captures of {MIN_EYES} eyes; found {len(captures)} of {eyes}"
         )
     require_size(captures)
-
-
-def _rank_one(pairs: Pairs) -> tuple[Array, Array]:
-    """Enrol each eye's first capture. Return the other captures, and whether each one's own eye is nearest."""
-    _, enrolled = np.unique(pairs.eyes, return_index=True)
-    probes = np.setdiff1d(np.arange(len(pairs.eyes)), enrolled)
-    rows = pairs.matrix[np.ix_(probes, enrolled)]
-    own = rows[np.arange(len(probes)), pairs.eyes[probes]]
-    return probes, (rows <= own[:, None]).sum(axis=1) == 1

@@ -16,7 +16,7 @@ from iriskit.datasets.captures import Capture
 from iriskit.evaluation import report
 from iriskit.support.arrays import Array, Mask, Pixels
 from iriskit.support.errors import DataSetError, IrisError, MultipleEyesError, NoIrisError
-from iriskit.support.parallel import map_batch, sift
+from iriskit.support.parallel import map_batch, split_off_failures
 from iriskit.synthesis.labelled import as_pixels
 
 LIGHTINGS = ("clean", "relit")
@@ -75,7 +75,7 @@ def evaluate_segmentation(
     if not labelled:
         raise DataSetError("no image has a label; add a column mask, iris, usable, eyeball, pupil or eyelashes")
 
-    labelled, unreadable = sift(lambda capture: _truth(capture, read_image(capture.path).shape), labelled)
+    labelled, unreadable = split_off_failures(lambda capture: _truth(capture, read_image(capture.path).shape), labelled)
 
     def score(job: tuple[str, int]) -> tuple[ImageScores, bool]:
         lighting, position = job

@@ -44,7 +44,7 @@ def decode(picture: bytes | Image.Image) -> Array:
         raise ImageError(f"the image is truncated or damaged ({cause})") from cause
 
 
-def saved(pixels: Array, format: str, **options: object) -> bytes:
+def raster_bytes(pixels: Array, format: str, **options: object) -> bytes:
     """Return an array as an image file, with Pillow's `options` for the format."""
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, format, **options)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from iriskit.api.image_formats import EyeImage
-from iriskit.api.pipeline import Eye, as_template, stored_template
+from iriskit.api.pipeline import CaptureLike, as_template, stored_template
 from iriskit.api.quality import assess_strip
 from iriskit.api.records import record_of_assessed
 from iriskit.api.segmenters import SegmenterName
@@ -19,7 +19,14 @@ from iriskit.gallery.schema import check_eye, check_name, name_key
 from iriskit.gallery.sides import read_with_eye, require_own_eye
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
-from iriskit.support.errors import ClusterError, DuplicateEyeError, GalleryError, IrisError, PoorCaptureError, naming
+from iriskit.support.errors import (
+    ClusterError,
+    DuplicateEyeError,
+    GalleryError,
+    IrisError,
+    PoorCaptureError,
+    prefix_errors,
+)
 from iriskit.support.files import source_name
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.support.pools import stream
@@ -29,7 +36,7 @@ RECORD_BYTES = 8000  # two fit one of SQLite's pages
 
 
 # A subject, a capture, and optionally its eye.
-Labelled = tuple[str, Eye] | tuple[str, Eye, str | None]
+Labelled = tuple[str, CaptureLike] | tuple[str, CaptureLike, str | None]
 
 
 @dataclass(frozen=True)
@@ -67,21 +74,21 @@ class Prepared:
     quality: float | None = None
 
 
-Preparing = Callable[[tuple[Eye, GivenEye]], Prepared]
+Preparing = Callable[[tuple[CaptureLike, GivenEye]], Prepared]
 
 
 def prepare(
-    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[Eye, GivenEye]
+    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[CaptureLike, GivenEye]
 ) -> Prepared:
     """Encode and judge a (capture, eye). This is the slow part, and needs no gallery."""
     capture, eye = given[0], given[1].eye
-    with naming(source_name(capture, "capture")):
+    with prefix_errors(source_name(capture, "capture")):
         check_eye(eye)
     if template := stored_template(capture):
-        with naming(source_name(capture, "template")):
+        with prefix_errors(source_name(capture, "template")):
             return Prepared(as_template(template, encoder), source_of(template.packed), eye)
     pixels, eye = read_with_eye(capture, eye, checks.own_eye)  # type: ignore[arg-type]
-    with naming(source_name(capture)):
+    with prefix_errors(source_name(capture)):
         encoder.require_images()
         found, strip = segment_and_unwrap(pixels, segmenter)
         quality = assess_strip(pixels, found, strip)

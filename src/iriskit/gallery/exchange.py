@@ -12,7 +12,7 @@ from typing import Any
 
 from iriskit.api.encoders import encoder_of, has_custom_calibration
 from iriskit.api.listing import list_files
-from iriskit.api.pipeline import TEMPLATE_SUFFIXES, Eye, stored_template
+from iriskit.api.pipeline import TEMPLATE_SUFFIXES, CaptureLike, stored_template
 from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, strictest
 from iriskit.core.template import Scheme, Template
 from iriskit.encoding.encoder import Encoder
@@ -20,10 +20,11 @@ from iriskit.formats import open_iris
 from iriskit.formats.layouts import eye_named
 from iriskit.gallery.enrollment import Labelled, source_of
 from iriskit.gallery.index import Index
-from iriskit.gallery.schema import BLOCK, check_eye, check_name
+from iriskit.gallery.schema import check_eye, check_name
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
-from iriskit.support.errors import GalleryError, IrisWarning, TemplateError, naming
+from iriskit.matching.scores import BLOCK
+from iriskit.support.errors import GalleryError, IrisWarning, TemplateError, prefix_errors
 from iriskit.support.files import write_file
 from iriskit.support.parallel import batches, tracked
 
@@ -110,7 +111,7 @@ def _read_source(source: Path) -> tuple[_Origin, Iterator[Entry]]:
     if source.suffix.lower() != SUFFIX:
         listed = list_files(source, suffixes=TEMPLATE_SUFFIXES, need_eyes=False)
         return _Origin(), (_entry_of(capture.subject, capture.path, capture.eye or None) for capture in listed)
-    with naming(source):
+    with prefix_errors(source):
         number, header = next(_objects(source), (0, {}))
         if not number:
             raise GalleryError("the file is empty")
@@ -122,7 +123,7 @@ def _read_source(source: Path) -> tuple[_Origin, Iterator[Entry]]:
         return _Origin(encoder, bool(header.get("keep_images", True))), _entries(source, header.get("captures", -1))
 
 
-def _entry_of(subject: str, template: Eye, eye: str | None = None) -> Entry:
+def _entry_of(subject: str, template: CaptureLike, eye: str | None = None) -> Entry:
     check_name(subject)
     check_eye(eye)
     if (ready := stored_template(template)) is None:
@@ -141,13 +142,13 @@ def _suited(entries: Iterable[Entry], scheme: Scheme, calibrations: set[Impostor
 
 
 def _entries(path: Path, expected: int | None) -> Iterator[Entry]:
-    with naming(path):
+    with prefix_errors(path):
         objects, count = _objects(path), 0
         if expected is not None:
             next(objects)
         for count, (number, fields) in enumerate(objects, 1):  # noqa: B007
             try:
-                with naming(f"line {number}"):
+                with prefix_errors(f"line {number}"):
                     yield _entry_in(fields)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise GalleryError(f"line {number} is not a subject with a template") from None

@@ -10,7 +10,7 @@ from typing import Self
 
 from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.names import DEFAULT_SEGMENTER
-from iriskit.api.pipeline import Eye
+from iriskit.api.pipeline import CaptureLike
 from iriskit.api.segmenters import SegmenterName
 from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
 from iriskit.encoding.encoder import Encoder
@@ -33,7 +33,7 @@ from iriskit.gallery.store import Store, Subject
 from iriskit.gallery.upgrade import upgrade
 from iriskit.gallery.writer import Writer
 from iriskit.matching.scores import Comparison
-from iriskit.support.errors import GalleryError, IrisError, UnknownSubjectError, naming
+from iriskit.support.errors import GalleryError, IrisError, UnknownSubjectError, prefix_errors
 from iriskit.support.pools import open_pool, stream
 
 
@@ -78,7 +78,7 @@ class Gallery:
             with Writer.open(self._database) as writer:
                 if not writer.exists():  # another process may have been quicker
                     writer.create(self._named_encoder or load_encoder(), keep_images is not False)
-        with Store.open(self._database) as store, naming(self._database.name):
+        with Store.open(self._database) as store, prefix_errors(self._database.name):
             if keep_images not in (None, kept := store.settings.keep_images):
                 raise GalleryError(f"the gallery was made to keep {'' if kept else 'no '}images")
         if self._named_encoder and self._named_encoder.scheme != (own := self.encoder.scheme):
@@ -136,7 +136,7 @@ class Gallery:
     def enroll(
         self,
         subject: str,
-        capture: Eye,
+        capture: CaptureLike,
         eye: str | None = None,
         *,
         allow_poor: bool = False,
@@ -166,7 +166,7 @@ class Gallery:
         with Store.open(self._database) as store:
             return partial(prepare, self._index.encoder(store), self._segmenter, store.settings.keep_images, checks)
 
-    def verify(self, subject: str, probe: Eye, eye: str | None = None, fmr: float = DEFAULT_FMR) -> Comparison:
+    def verify(self, subject: str, probe: CaptureLike, eye: str | None = None, fmr: float = DEFAULT_FMR) -> Comparison:
         """Compare with the subject's captures of that eye, or with all. The rate covers every capture tried."""
         check_eye(eye)
         check_rate(fmr)

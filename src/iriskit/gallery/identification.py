@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from iriskit.api.images import read_both_eyes
-from iriskit.api.pipeline import Eye, as_template, stored_template
+from iriskit.api.pipeline import CaptureLike, as_template, stored_template
 from iriskit.api.segmenters import SegmenterName
 from iriskit.core.impostors import over_tries, per_try
 from iriskit.core.template import Template
@@ -17,7 +17,7 @@ from iriskit.matching.scores import Comparison, compare_templates, distances
 from iriskit.support.errors import IrisError
 
 # One eye; or both, as a pair, as {"left": ..., "right": ...} or as an ISO record.
-Probes: TypeAlias = Eye | tuple[Eye, Eye] | list[Eye]
+Probes: TypeAlias = CaptureLike | tuple[CaptureLike, CaptureLike] | list[CaptureLike]
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,16 @@ class Duplicate:
     distance: float
 
 
-def probe_template(eye: Eye, encoder: Encoder, segmenter: SegmenterName) -> Template:
+def probe_template(capture: CaptureLike, encoder: Encoder, segmenter: SegmenterName) -> Template:
     """A ready template keeps its own calibration, so that the stricter of it and the gallery's decides."""
-    if ready := stored_template(eye):
+    if ready := stored_template(capture):
         encoder.scheme.require_same(ready.scheme)
         return ready
-    return as_template(eye, encoder, segmenter)
+    return as_template(capture, encoder, segmenter)
 
 
 def probe_templates(probe: Probes, encoder: Encoder, segmenter: SegmenterName) -> list[Template]:
-    templates = [probe_template(eye, encoder, segmenter) for eye in _eyes_in(probe)]
+    templates = [probe_template(capture, encoder, segmenter) for capture in _eyes_in(probe)]
     if len(templates) == 2:
         first, second = (as_template(template, encoder) for template in templates)
         require_two_eyes(first, second)
@@ -77,7 +77,7 @@ def identify(snapshot: Snapshot, probes: Sequence[Template], fpir: float, fast: 
     return sorted((c for c in found if c.fpir <= fpir), key=lambda c: (c.fpir, c.distance, c.subject))
 
 
-def _eyes_in(probe: Probes) -> list[Eye]:
+def _eyes_in(probe: Probes) -> list[CaptureLike]:
     if isinstance(probe, Mapping) and set(probe) <= {"left", "right"}:
         probe = list(probe.values())
     if isinstance(probe, tuple | list):

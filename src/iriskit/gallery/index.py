@@ -16,7 +16,7 @@ from iriskit.gallery.forks import watch_forks
 from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
 from iriskit.gallery.store import Store, template_in
 from iriskit.support.parallel import batches, tracked
-from iriskit.support.pools import ForgetfulCores, Pool
+from iriskit.support.pools import Pool, UncachedCores
 
 Key = TypeVar("Key", bound=Hashable)
 _BLOCKS_A_ROUND = 8
@@ -36,7 +36,7 @@ class Snapshot:
 
     def search(self, template: Template, fmr: float, fast: bool = False) -> dict[int, float]:
         """Return each subject's least distance, if that is a match at the rate `fmr` for one comparison."""
-        fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, ForgetfulCores)
+        fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, UncachedCores)
         query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast)
         return _least(
             hit for hits in self.pool.visit([(query, shard) for shard in self.shards.values()]) for hit in hits

@@ -15,7 +15,6 @@ from iriskit.core.template import Scheme
 from iriskit.support.errors import IrisError
 
 VERSION = 1
-BLOCK = 256  # slots for codes in one row of `blocks`
 EYES = ("left", "right", None)
 MAX_NAME = 1000  # characters
 

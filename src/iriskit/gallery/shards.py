@@ -8,10 +8,9 @@ import numpy as np
 
 from iriskit.core.template import Scheme, Template
 from iriskit.gallery.database import Database
-from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, template_in
 from iriskit.matching import sketch
-from iriskit.matching.scores import Probe, SlicedCodes
+from iriskit.matching.scores import BLOCK, Probe, SlicedCodes
 from iriskit.support.arrays import Array
 
 Hit = tuple[int, float]  # a subject's id, and the distance

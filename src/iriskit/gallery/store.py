@@ -14,7 +14,8 @@ from iriskit.core.template import Scheme, Template
 from iriskit.encoding.encoder import Encoder, encoder_in
 from iriskit.gallery import schema
 from iriskit.gallery.database import Database
-from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, check_name, name_key, subjects
+from iriskit.gallery.schema import block_states, blocks, bucket_of, captures, check_name, name_key, subjects
+from iriskit.matching.scores import BLOCK
 from iriskit.support.arrays import Array
 from iriskit.support.errors import GalleryError, ModelError, UnknownSubjectError
 from iriskit.support.parallel import batches

@@ -12,10 +12,9 @@ from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.index import Index
-from iriskit.gallery.schema import BLOCK
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
-from iriskit.matching.scores import compare_templates
+from iriskit.matching.scores import BLOCK, compare_templates
 from iriskit.support.errors import GalleryError, IrisError, UpgradeError
 from iriskit.support.parallel import batches, tracked
 from iriskit.support.pools import Pool

@@ -12,8 +12,9 @@ from sqlalchemy import Table, delete, func, insert, select, update
 from iriskit.core.template import Scheme, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery import schema
-from iriskit.gallery.schema import BLOCK, block_states, blocks, bucket_of, captures, name_key, subjects
+from iriskit.gallery.schema import block_states, blocks, bucket_of, captures, name_key, subjects
 from iriskit.gallery.store import Entry, Store, StoredCapture
+from iriskit.matching.scores import BLOCK
 from iriskit.support.arrays import Array
 from iriskit.support.parallel import batches
 

@@ -16,7 +16,7 @@ from iriskit.support.errors import TemplateError
 from iriskit.support.parallel import core_count, map_batch
 
 MAX_ROTATION = 20  # degrees either way
-BLOCK = 256  # references that the kernel takes at once
+BLOCK = 256  # references that the kernel takes at once. Stored galleries have blocks of this size, so it cannot change.
 _LEAST_SHARE = 8  # blocks; fewer are not worth another thread
 
 
@@ -56,7 +56,8 @@ class Probe:
 
         scheme = template.scheme
         self.shifts = search_shifts(scheme) if shifts is None else shifts
-        self.worth = np.array([template.redundancy], np.float32) ** -0.25
+        # A redundant code's agreement counts for less.
+        self.discount = np.array([template.redundancy], np.float32) ** -0.25
         code, weights = (np.frombuffer(data, np.uint8) for data in (template.packed, scheme.row_weights))
         self.rows = [kernel.probe_rows(code, weights, self.shifts, scheme.columns, value) for value in (0, 1)]
 
@@ -69,7 +70,7 @@ class SlicedCodes:
 
         self.scheme, self._count = scheme, count
         self.blocks = kernel.empty_blocks(count, scheme.shape[0] * scheme.columns)
-        self._worth = np.zeros((len(self.blocks), BLOCK), np.float32)
+        self._discounts = np.zeros((len(self.blocks), BLOCK), np.float32)
 
     def __len__(self) -> int:
         return self._count
@@ -79,7 +80,7 @@ class SlicedCodes:
         from iriskit.matching import kernel
 
         kernel.slice_codes(codes, self.blocks[block:])
-        self._worth[block, : len(codes)] = redundancy ** np.float32(-0.25)
+        self._discounts[block, : len(codes)] = redundancy ** np.float32(-0.25)
 
     def block_scores(self, probe: Probe, chosen: Array) -> Scores:
         """Score the references in some blocks, given in rising order, on this thread."""
@@ -89,8 +90,8 @@ class SlicedCodes:
         out = np.empty((4, len(chosen) * BLOCK - unused), np.float32)
         kernel.search(*probe.rows, probe.shifts, self.blocks, chosen, out)
         # The product comes first so that swapping probe and reference cannot change the rounding.
-        worth = self._worth[chosen].ravel()[: out.shape[1]] * probe.worth
-        distance = 0.5 - out[0] * worth * (0.5 / self.scheme.typical_bits**0.5)
+        discounts = self._discounts[chosen].ravel()[: out.shape[1]] * probe.discount
+        distance = 0.5 - out[0] * discounts * (0.5 / self.scheme.typical_bits**0.5)
         return Scores(distance.clip(0, 1), *out[1:])
 
     def first_counts(self, probe: Probe, shift: int) -> tuple[float, float]:
@@ -173,10 +174,15 @@ def _peak_offset(*counts: tuple[float, float]) -> float:
     return min(max((after - before) / (2 * drop), -0.5), 0.5) if drop > 0 else 0.0
 
 
+def usual_reach(columns: int) -> int:
+    """Return `MAX_ROTATION` in a code's columns."""
+    return round(MAX_ROTATION * columns / 360)
+
+
 @cache
 def search_shifts(scheme: Scheme) -> Array:
     """Return the column shifts that are searched, smallest first."""
-    reach = matching_rules(scheme).reach or round(MAX_ROTATION * scheme.columns / 360)
+    reach = matching_rules(scheme).reach or usual_reach(scheme.columns)
     return np.array(sorted(range(-reach, reach + 1), key=abs), np.int32)
 
 

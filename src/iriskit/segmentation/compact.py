@@ -11,7 +11,7 @@ import numpy as np
 from iriskit.core.geometry import Ellipse, Window, compose
 from iriskit.core.segmentation import Segmentation, Surroundings, WindowMaps
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import MAX_MODEL_BYTES, Network
 
@@ -150,7 +150,7 @@ def labeller_input(view: Array, inside: Array) -> Array:
 
 
 def _load(path: Path, device: str) -> Network:
-    with naming(path):
+    with prefix_errors(path):
         model = read_file(path, MAX_MODEL_BYTES, ModelError)
     return Network(model, device)
 

@@ -8,7 +8,7 @@ from iriskit.core.geometry import Window
 from iriskit.core.segmentation import CLASSES, Segmentation
 from iriskit.segmentation.boundaries import segmentation_from_maps
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ModelError, NoIrisError, naming
+from iriskit.support.errors import ModelError, NoIrisError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import MAX_MODEL_BYTES, Network
 
@@ -24,7 +24,7 @@ class ExternalSegmenter:
 
     def __init__(self, path: Path, device: str = "cpu") -> None:
         self._path = path
-        with naming(path):
+        with prefix_errors(path):
             self._network = Network(read_file(path, MAX_MODEL_BYTES, ModelError), device)
             shape = [size for sizes in self._network.input_shapes.values() for size in sizes]
             if len(shape) != 4 or (isinstance(shape[1], int) and shape[1] != 3):
@@ -33,7 +33,7 @@ class ExternalSegmenter:
         self._shape = (height, width)
 
     def __call__(self, image: Pixels) -> Segmentation:
-        with naming(self._path):
+        with prefix_errors(self._path):
             maps = self._network(card_input(Window.whole(image.shape, self._shape).view(image))[None])[0]
             if maps.ndim != 3 or len(maps) not in (1, 4):
                 raise ModelError(f"the network gives {maps.shape}, not 4 x height x width or 1 x height x width")

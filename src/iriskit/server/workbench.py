@@ -22,7 +22,7 @@ from iriskit.quality.assessment import Quality, assess_refusal
 from iriskit.server.fields import FalseMatchRate, Image, Serving, contents, png_text
 from iriskit.server.images import CodecName
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import IrisError, MultipleEyesError, NoIrisError, naming
+from iriskit.support.errors import IrisError, MultipleEyesError, NoIrisError, prefix_errors
 from iriskit.support.files import source_name
 
 router = APIRouter(prefix="/workbench", tags=["workbench"])
@@ -88,9 +88,9 @@ async def compare(service: Serving, a: Image, b: Image, fmr: FalseMatchRate = DE
 
     def work(*uploads: bytes) -> Compared:
         encoder = service.encoder()
-        (image_a, found_a, code_a), (image_b, found_b, code_b) = (_encoded(data, encoder) for data in uploads)
-        result, model = iriskit.compare(code_a, code_b, fmr), encoder.scheme.impostors
-        votes = pictures.agreement(code_a, code_b, result.rotation)
+        (image_a, found_a, template_a), (image_b, found_b, template_b) = (_encoded(data, encoder) for data in uploads)
+        result, model = iriskit.compare(template_a, template_b, fmr), encoder.scheme.impostors
+        votes = pictures.agreement(template_a, template_b, result.rotation)
         drawn = {
             "a": pictures.agreement_overlay(image_a, found_a, votes),
             "b": pictures.agreement_overlay(image_b, found_b, votes, result.rotation),
@@ -123,7 +123,7 @@ async def compress(
 
 def _encoded(data: bytes, encoder: Encoder) -> tuple[Pixels, Segmentation, Template]:
     pixels = iriskit.read_image(data)
-    with naming(source_name(data)):
+    with prefix_errors(source_name(data)):
         found, strip = segment_and_unwrap(pixels)
         return pixels, found, encoder(strip)
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import distributed
 
-from iriskit.support.errors import ClusterError, ImageError, IrisError, naming
+from iriskit.support.errors import ClusterError, ImageError, IrisError, prefix_errors
 from iriskit.support.files import MAX_FILE_BYTES, NamedBytes, read_file
 from iriskit.support.parallel import enter_batch, keeping_errors
 
@@ -114,7 +114,7 @@ def _portable(item: object) -> object:
         return {side: _portable(eye) for side, eye in item.items()}
     if not isinstance(item, str | os.PathLike):
         return item
-    with naming(item):
+    with prefix_errors(item):
         return NamedBytes.of(read_file(item, MAX_FILE_BYTES, ImageError), os.fspath(item))
 
 

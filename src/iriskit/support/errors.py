@@ -97,7 +97,7 @@ def safe_name(name: str) -> str:
 
 
 @contextmanager
-def naming(source: object) -> Iterator[None]:
+def prefix_errors(source: object) -> Iterator[None]:
     """Put the name of the file being worked on in front of any error raised inside."""
     try:
         yield

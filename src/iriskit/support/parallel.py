@@ -106,7 +106,7 @@ def keeping_errors(function: Callable[[Item], Result]) -> Callable[[Item], Resul
     return attempt
 
 
-def sift(check: Callable[[Item], object], items: Sequence[Item]) -> tuple[list[Item], list[IrisError]]:
+def split_off_failures(check: Callable[[Item], object], items: Sequence[Item]) -> tuple[list[Item], list[IrisError]]:
     """Return the items that `check` accepts, and the errors that it raises for the others."""
 
     def verdict(item: Item) -> None:

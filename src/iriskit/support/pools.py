@@ -30,7 +30,7 @@ class Pool(Protocol):
 
 def open_pool(scheduler: str | None = None, workers: int | None = None, cache: bool = True) -> Pool:
     if not scheduler:
-        return Cores(workers) if cache else ForgetfulCores(workers)
+        return Cores(workers) if cache else UncachedCores(workers)
     try:
         from iriskit.support.cluster import Cluster
     except ModuleNotFoundError as cause:
@@ -69,7 +69,7 @@ class Cores:
         self._held = {}
 
 
-class ForgetfulCores(Cores):
+class UncachedCores(Cores):
     """Holds nothing, and loads a value for each visit. For one visit that is quicker: fresh memory is slow to get."""
 
     shard_blocks = 16

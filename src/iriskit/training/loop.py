@@ -86,10 +86,10 @@ def fit(
     optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=on_gpu)
     progress, steps, examples = 0.0, 0, 0
     if run.checkpoint.exists():
-        saved = torch.load(run.checkpoint, map_location=run.device, weights_only=True)
-        model.load_state_dict(saved["model"])
-        optimiser.load_state_dict(saved["optimiser"])
-        progress, steps, examples = saved["position"]
+        state = torch.load(run.checkpoint, map_location=run.device, weights_only=True)
+        model.load_state_dict(state["model"])
+        optimiser.load_state_dict(state["optimiser"])
+        progress, steps, examples = state["position"]
         log.info("resuming %s at %.0f%%", run.checkpoint, 100 * progress)
 
     log.info("%s: training for %.1f minutes", run.checkpoint.stem, run.minutes)

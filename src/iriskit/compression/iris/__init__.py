@@ -1,1 +1,1 @@
-"""The `iris` codec: a sketch of the eye in a few bytes, and the iris pattern in all the rest."""
+"""The `iris` codec: an outline of the eye in a few bytes, and the iris pattern in all the rest."""

@@ -1,4 +1,4 @@
-"""Compressing an eye to a sketch and a quantised pattern, and drawing it again."""
+"""Compressing an eye to an outline and a quantised pattern, and drawing it again."""
 
 from bisect import bisect_left
 from dataclasses import replace
@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from iriskit.compression.budget import best_that_fits
-from iriskit.compression.iris import entropy, sketch, transform
+from iriskit.compression.iris import entropy, transform
 from iriskit.compression.iris.entropy import PER_OCTAVE, Model, Plan
-from iriskit.compression.iris.sketch import Sketch
+from iriskit.compression.iris.outline import OUTLINE_BYTES, Outline
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.texture import require_texture
@@ -53,15 +53,15 @@ def decompress(container: Container) -> Pixels:
         raise CodecError(
             f"the file was written with model {container.model:04x} of the iris codec, not {model.identity:04x}"
         )
-    plan, values = entropy.decode(container.payload[sketch.SIZE :], model)
+    plan, values = entropy.decode(container.payload[OUTLINE_BYTES:], model)
     pattern = transform.inverse(values * 2.0 ** (plan.steps(model) / PER_OCTAVE), plan.depths)
-    return Sketch.from_bytes(container.payload).draw(pattern, container.shape)
+    return Outline.from_bytes(container.payload).draw(pattern, container.shape)
 
 
-def analyse(strip: Strip, found: Segmentation) -> tuple[Sketch, Array, Array]:
-    """Return the sketch, the rows that each sector shows, and the pattern's coefficients."""
+def analyse(strip: Strip, found: Segmentation) -> tuple[Outline, Array, Array]:
+    """Return the outline, the rows that each sector shows, and the pattern's coefficients."""
     strip = strip.resized(transform.SHAPE)
-    outline = Sketch.of(found, float(np.median(strip.pixels[strip.usable > 0.5])))
+    outline = Outline.of(found, float(np.median(strip.pixels[strip.usable > 0.5])))
     angles = (np.arange(transform.COLUMNS) + 0.5) * (2 * np.pi / transform.COLUMNS)
     inner, outer = outline.pupil.points(angles).T[:, None], outline.iris.points(angles).T[:, None]
     x, y = inner + (outer - inner) * (np.arange(transform.ROWS)[:, None] + 0.5) / transform.ROWS

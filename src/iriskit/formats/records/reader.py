@@ -13,7 +13,7 @@ import numpy as np
 from iriskit.formats.raster import decode, grey
 from iriskit.formats.records import layout
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import IrisWarning, RecordError, naming
+from iriskit.support.errors import IrisWarning, RecordError, prefix_errors
 from iriskit.support.files import contents_of, source_name
 
 
@@ -69,7 +69,7 @@ class Record:
 
 def read_record(data: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Record:
     """Parse an ISO/IEC 19794-6 record, given as bytes or a path."""
-    with naming(source_name(data, "record")):
+    with prefix_errors(source_name(data, "record")):
         return parse_record(contents_of(data, RecordError))
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from iriskit.matching.scores import MAX_ROTATION
+from iriskit.matching.scores import usual_reach
 from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
@@ -35,6 +35,6 @@ def code_loss(output: Tensor, batch: Batch) -> Tensor:
 def _correlate(codes: Tensor) -> Tensor:
     """Return the inner product of every pair of codes at every shift that the matcher searches."""
     columns = codes.shape[-1]
-    reach = round(MAX_ROTATION * columns / 360)
+    reach = usual_reach(columns)
     wrapped = torch.cat([codes[..., -reach:], codes, codes[..., :reach]], dim=-1)
     return torch.einsum("arc,brsc->abs", codes, wrapped.unfold(-1, columns, 1)).float()

@@ -47,8 +47,8 @@ def train_quality(
     if paper:
         learner = _Learner(PaperPredictor())
     else:
-        restore(code := CodeNetwork(), load_encoder("learned"))
-        learner = _Learner(CompactPredictor(code))
+        restore(code_network := CodeNetwork(), load_encoder("learned"))
+        learner = _Learner(CompactPredictor(code_network))
     size = (32 if paper else 256) // (1 if device == "cuda" else 8)
     with checkpoint_folder(out) as checkpoints:
         run = Run(minutes, target, checkpoints / "quality.pt", 1e-3)

@@ -13,7 +13,7 @@ from iriskit.core.segmentation import Segmentation
 from iriskit.support.arrays import Array, Pixels
 
 _FIELDS = struct.Struct("<2h3B6b5b3b")
-SIZE = _FIELDS.size
+OUTLINE_BYTES = _FIELDS.size
 # Where the lids' heights are given, in iris radii from the centre.
 _UPPER_KNOTS, _LOWER_KNOTS = np.linspace(-0.8, 0.8, 5), np.linspace(-0.6, 0.6, 3)
 _LID_UNIT = 1 / 100
@@ -21,7 +21,7 @@ _CORNER = 2.1  # where the drawn lids meet
 
 
 @dataclass(frozen=True)
-class Sketch:
+class Outline:
     """Whole numbers, as stored. Rounding costs nothing: the pattern is simply drawn on the rounded geometry."""
 
     x: int
