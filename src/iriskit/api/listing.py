@@ -16,12 +16,13 @@ from iriskit.support.files import read_file
 
 @dataclass(frozen=True)
 class ListedFile:
-    """`labels` are the paths of its label masks, by column name."""
+    """`labels` are the paths of its label masks, and `cells` the text of its row in a manifest, by column name."""
 
     path: Path
     subject: str
     eye: str
     labels: Mapping[str, Path] = field(default_factory=dict, hash=False)
+    cells: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         # An accent counts the same however it was typed, as it does in a gallery.
@@ -83,4 +84,4 @@ def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
             for column in ("path", *LABEL_COLUMNS)
             if column in row
         }
-        yield ListedFile(paths.pop("path"), row["subject"], eye, paths)
+        yield ListedFile(paths.pop("path"), row["subject"], eye, paths, row)
