@@ -7,11 +7,13 @@ from .api.pipeline import compare_both_eyes as compare_both_eyes
 from .api.pipeline import encode as encode
 from .api.pipeline import fuse as fuse
 from .api.pipeline import segment as segment
+from .api.pipeline import unwrap as unwrap
 from .api.quality import assess as assess
 from .api.quality import encode_and_assess as encode_and_assess
 from .api.records import write_record as write_record
 from .core.geometry import Ellipse as Ellipse
 from .core.segmentation import Segmentation as Segmentation
+from .core.strip import Strip as Strip
 from .core.template import Template as Template
 from .encoding.encoder import Encoder as Encoder
 from .formats.records.reader import Record as Record

@@ -7,28 +7,42 @@ from typing import TypeAlias
 
 from iriskit.api.names import DEFAULT_ENCODER, SHIPPED_ENCODERS
 from iriskit.core.template import Scheme
-from iriskit.encoding.encoder import Encoder
+from iriskit.encoding.encoder import Encoder, encoder_from_function, encoder_from_onnx
 from iriskit.encoding.kinds import KINDS
+from iriskit.encoding.own import EncoderFunction
 from iriskit.support.errors import EncoderMismatchError, ModelError, prefix_errors
 from iriskit.support.files import read_file
 from iriskit.support.runtime import SHIPPED_MODELS, check_device, load_once
+from iriskit.support.user_code import FunctionName
 
-EncoderName: TypeAlias = str | os.PathLike[str] | Encoder
+EncoderName: TypeAlias = str | os.PathLike[str] | Encoder | EncoderFunction
 _MAX_ENCODER_BYTES = 200_000_000
 
 
-def load_encoder(name: EncoderName = DEFAULT_ENCODER, device: str = "cpu") -> Encoder:
+def load_encoder(
+    name: EncoderName = DEFAULT_ENCODER, device: str = "cpu", *, function: EncoderFunction | None = None
+) -> Encoder:
     """Return a shipped encoder, or one that `iriskit train` or `iriskit calibrate` wrote. Each is loaded once."""
     check_device(device)
+    if function is not None:
+        stored = load_encoder(name, device)
+        with prefix_errors(name if isinstance(name, str | os.PathLike) else stored.scheme):
+            return stored.with_function(function)
     if isinstance(name, Encoder):
         return name
+    if isinstance(name, FunctionName):
+        return load_encoder(name.file, device, function=name.load()) if name.file else load_encoder(name.load())
+    if callable(name):
+        return encoder_from_function(name)
     if isinstance(name, str) and (kind := KINDS.get(name)) and kind.foreign:
         return encoder_of(kind.foreign.scheme_of())
     path = (
         SHIPPED_MODELS / "encoders" / SHIPPED_ENCODERS[str(name)] if name in SHIPPED_ENCODERS else Path(name).absolute()
     )
     if not path.is_file():
-        raise ModelError(f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, or an encoder file")
+        raise ModelError(
+            f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, an encoder file, an ONNX file or a function"
+        )
     return load_once(_load, path, device)
 
 
@@ -37,7 +51,9 @@ def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:
     for known in _shipped_of_kind(scheme, device):
         if known.scheme.identity == scheme.identity:
             return known
-    raise EncoderMismatchError(f"the template's encoder ({scheme}) is not a shipped one; name its file as the encoder")
+    raise EncoderMismatchError(
+        f"the template's encoder ({scheme}) is not a shipped one; name its file or function as the encoder"
+    )
 
 
 def has_custom_calibration(scheme: Scheme) -> bool:
@@ -58,4 +74,6 @@ def _shipped_of_kind(scheme: Scheme, device: str = "cpu") -> Iterator[Encoder]:
 
 def _load(path: Path, device: str) -> Encoder:
     with prefix_errors(path):
+        if path.suffix.lower() == ".onnx":  # in base64, its calibration file must still be within the limit
+            return encoder_from_onnx(read_file(path, _MAX_ENCODER_BYTES * 7 // 10, ModelError), device)
         return Encoder.from_bytes(read_file(path, _MAX_ENCODER_BYTES, ModelError), device)

@@ -2,14 +2,14 @@
 
 import os
 import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from iriskit.api.folders import scan
 from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.formats.layouts import eye_named, identities
-from iriskit.formats.manifest import LABEL_COLUMNS, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
+from iriskit.formats.manifest import LABEL_COLUMNS, MANIFEST_SUFFIXES, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
 from iriskit.support.errors import DataSetError, IrisError, prefix_errors
 from iriskit.support.files import read_file
 
@@ -55,6 +55,19 @@ def list_files(
     return list(listed.values())
 
 
+def is_manifest(path: Path) -> bool:
+    """Tell a manifest from the images and templates that a verb takes beside it."""
+    return path.suffix.lower() in MANIFEST_SUFFIXES and not path.is_dir()
+
+
+def manifest_paths(manifest: Path) -> list[Path]:
+    """Return a manifest's files, for work that needs no labels: only its `path` column counts."""
+    with prefix_errors(manifest):
+        if not (paths := [_beside(manifest, row["path"]) for _, row in _rows(manifest, REQUIRED_COLUMNS[:1])]):
+            raise DataSetError("lists no files")
+    return paths
+
+
 def _read_folder(
     folder: Path, suffixes: Collection[str], need_eyes: bool, on_unreadable: Callable[[Path, IrisError], None] | None
 ) -> list[ListedFile]:
@@ -67,8 +80,7 @@ def _read_folder(
     return [ListedFile(path, subject, eye) for path, (subject, eye) in zip(found.files, labels, strict=True)]
 
 
-def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
-    required = REQUIRED_COLUMNS if need_eyes else REQUIRED_COLUMNS[:2]
+def _rows(manifest: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         text = read_file(manifest, MAX_MANIFEST_BYTES, DataSetError).decode("utf-8-sig")
         rows = list(table_rows(text, required))
@@ -77,11 +89,16 @@ def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
     for line, row in rows:
         if missing := [column for column in required if column not in row]:
             raise DataSetError(f"line {line} has no {missing[0]}")
+        yield line, row
+
+
+def _beside(manifest: Path, cell: str) -> Path:
+    return manifest.parent / cell.replace("\\", "/")
+
+
+def _read_manifest(manifest: Path, need_eyes: bool) -> Iterator[ListedFile]:
+    for line, row in _rows(manifest, REQUIRED_COLUMNS if need_eyes else REQUIRED_COLUMNS[:2]):
         with prefix_errors(f"line {line}"):
             eye = eye_named(row["eye"]) if "eye" in row else ""
-        paths = {
-            column: manifest.parent / row[column].replace("\\", "/")
-            for column in ("path", *LABEL_COLUMNS)
-            if column in row
-        }
+        paths = {column: _beside(manifest, row[column]) for column in ("path", *LABEL_COLUMNS) if column in row}
         yield ListedFile(paths.pop("path"), row["subject"], eye, paths, row)

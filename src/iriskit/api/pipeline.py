@@ -15,6 +15,7 @@ from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FMR, check_rate
 from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip
 from iriskit.core.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.formats import open_iris
@@ -34,6 +35,15 @@ def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, d
     run, pixels = load_segmenter(segmenter, device), read_image(image)
     with prefix_errors(source_name(image)):
         return run(pixels)
+
+
+def unwrap(
+    image: ImageLike, segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER, *, device: str = "cpu"
+) -> Strip:
+    """Return the strip."""
+    pixels = read_image(image)
+    with prefix_errors(source_name(image)):
+        return segment_and_unwrap(pixels, segmenter, device)[1]
 
 
 def encode(
@@ -116,7 +126,7 @@ def as_templates(
     if encoder is None and templates:
         common = encoder_of(templates[0].scheme, device)
     else:
-        common = load_encoder(encoder or DEFAULT_ENCODER, device)
+        common = load_encoder(DEFAULT_ENCODER if encoder is None else encoder, device)
     for template in templates:
         common.scheme.require_same(template.scheme)
     if encoder is not None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,14 +10,14 @@ from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.core.segmentation import Segmentation
 from iriskit.segmentation.compact import LABELLER_FILE, CompactSegmenter
 from iriskit.segmentation.external import ExternalSegmenter
+from iriskit.segmentation.function import SegmenterFunction, segment_by_function
 from iriskit.segmentation.hough import segment_by_hough
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ModelError
 from iriskit.support.runtime import SHIPPED_MODELS, check_device, load_once
+from iriskit.support.user_code import FunctionName
 
-SegmenterName: TypeAlias = str | os.PathLike[str]
-
-
+SegmenterName: TypeAlias = str | os.PathLike[str] | SegmenterFunction
 Segmenter: TypeAlias = Callable[[Pixels], Segmentation]
 
 # Name -> what loads it for a device.
@@ -27,15 +28,21 @@ SEGMENTERS: dict[str, Callable[[str], Segmenter]] = {
 
 
 def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu") -> Segmenter:
-    """Return one of `SEGMENTERS`, a folder that training wrote, or an ONNX file. Each is loaded once."""
+    """Return one of `SEGMENTERS`, a function, a folder that training wrote, or an ONNX file. A file is loaded once."""
     check_device(device)
+    if isinstance(name, FunctionName):
+        if name.file:
+            raise ModelError(f"{name}: a segmenter takes no calibration; give just MODULE:FUNCTION")
+        name = name.load()
+    if callable(name):
+        return partial(segment_by_function, name)
     if name in SEGMENTERS:
         return SEGMENTERS[str(name)](device)
     path = Path(name).absolute()
     if not (path.is_file() or (path / LABELLER_FILE).is_file()):
         raise ModelError(
             f"{name}: no such segmenter; use {', '.join(SEGMENTERS)}, "
-            "an ONNX file or a folder from 'iriskit train segmenter'"
+            "a function, an ONNX file or a folder from 'iriskit train segmenter'"
         )
     return load_once(_load, path, device)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from iriskit.api.folders import leave_out, scan
 from iriskit.api.image_formats import IMAGE_SUFFIXES
+from iriskit.api.listing import is_manifest, manifest_paths
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.cli.outputs import guard
 from iriskit.support.errors import IrisError
@@ -28,7 +29,7 @@ class Input:
 
 
 def find_inputs(paths: Sequence[Path], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Input]:
-    """Expand folders. Outputs mirror the layout."""
+    """Expand folders and manifests. Outputs mirror the layout."""
     return _named(_expanded(paths, suffixes, None))
 
 
@@ -51,6 +52,9 @@ def _expanded(paths: Sequence[Path], suffixes: Collection[str], out: Path | None
     """Return each file with its relative path."""
     found: dict[Path, Path] = {}
     for path in paths:
+        if is_manifest(path):
+            found |= {file: _below(path.parent, file) for file in manifest_paths(path)}
+            continue
         if not path.is_dir():
             found.setdefault(path, Path(path.name))
             continue
@@ -61,6 +65,12 @@ def _expanded(paths: Sequence[Path], suffixes: Collection[str], out: Path | None
         prefix = Path(path.resolve().name if len(paths) > 1 else "")
         found |= {file: prefix / file.relative_to(path) for file in files}
     return found
+
+
+def _below(folder: Path, file: Path) -> Path:
+    """Return a relative path that cannot lead an output out of its folder."""
+    inside = file.is_relative_to(folder) and ".." not in file.relative_to(folder).parts
+    return file.relative_to(folder) if inside and file != folder else Path(Path(os.path.realpath(file)).name)
 
 
 def _named(found: dict[Path, Path]) -> list[Input]:

@@ -14,18 +14,22 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from iriskit.api.names import DEFAULT_ENCODER, SHIPPED_ENCODERS
 from iriskit.support.errors import IrisError
+from iriskit.support.user_code import FunctionName, names_function
 
 EXIT_NO_MATCH, EXIT_ERROR = 1, 2
 ENCODER_NAMES = ", ".join(SHIPPED_ENCODERS)
+OWN_ENCODERS = "an encoder file, an ONNX file, or MODULE:FUNCTION[@CALIBRATION]"
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Images at a time.  [default: one a core]")]
-SegmenterName = Annotated[str, typer.Option(help="compact, hough, a folder from 'train segmenter', or an ONNX file.")]
-EncoderName = Annotated[str, typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.")]
+SegmenterName = Annotated[
+    str, typer.Option(help="compact, hough, a folder from 'train segmenter', an ONNX file, or MODULE:FUNCTION.")
+]
+EncoderName = Annotated[str, typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}.")]
 MatchingEncoder = Annotated[
     str | None,
-    typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.  [default: the templates', or {DEFAULT_ENCODER}]"),
+    typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}.  [default: the templates', or {DEFAULT_ENCODER}]"),
 ]
 PredictorName = Annotated[str, typer.Option(help="compact, or a file from 'train quality'.")]
 Weights = Annotated[
@@ -36,12 +40,13 @@ GalleryName = Annotated[
     str, typer.Option("--gallery", "-g", envvar="IRISKIT_GALLERY", help="A gallery's file, or a postgresql:// URL.")
 ]
 Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
-NewEncoder = Annotated[
-    str | None, typer.Option(help=f"For a new gallery: {ENCODER_NAMES}, open-iris, or an encoder file.")
+NewEncoder = Annotated[str | None, typer.Option(help=f"For a new gallery: {ENCODER_NAMES}, open-iris, {OWN_ENCODERS}.")]
+GalleryFunction = Annotated[
+    str | None, typer.Option("--encoder", metavar="MODULE:FUNCTION", help="The gallery's encoder, if it is a function.")
 ]
 NoImages = Annotated[bool, typer.Option("--no-images", help="Make a gallery that keeps no images. It cannot upgrade.")]
 FalseMatchRate = Annotated[float, typer.Option(help="The chance of a false match to accept.")]
-Images = Annotated[list[Path], typer.Argument(help="Images, or folders of them.")]
+Images = Annotated[list[Path], typer.Argument(help="Images, or folders or manifests of them.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace files with other content, though never an input or a gallery.")
 ]
@@ -53,14 +58,28 @@ DataSets = Annotated[
 
 
 class _Verb(TyperCommand):
-    """Refuses an option that is given twice, of which the parser would keep the last in silence."""
+    """What holds for every verb's options."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuse an option that is given twice, of which the parser would keep the last in silence."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
                 ctx.fail(f"{option.opts[0]} is given {count} times; give it once.")
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Let `--encoder` and `--segmenter` name functions. This is the one place where text may name code."""
+        for option in self.params:
+            if {"--encoder", "--segmenter"} & set(option.opts):
+                ctx.params[option.name] = _marking_functions(ctx.params[option.name])
+        return super().invoke(ctx)
+
+
+def _marking_functions(value: object) -> object:
+    if isinstance(value, tuple | list):
+        return [_marking_functions(each) for each in value]
+    return FunctionName(value) if isinstance(value, str) and names_function(value) else value
 
 
 class _Verbs(typer.Typer):

@@ -11,6 +11,7 @@ import iriskit
 from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     ENCODER_NAMES,
+    OWN_ENCODERS,
     AsJson,
     GalleryName,
     NewEncoder,
@@ -120,7 +121,7 @@ def upgrade(
     gallery: GalleryName,
     encoder: Annotated[
         str | None,
-        typer.Option(help=f"{ENCODER_NAMES}, or an encoder file.  [default: {DEFAULT_ENCODER}; a calibration is kept]"),
+        typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}.  [default: {DEFAULT_ENCODER}; a calibration is kept]"),
     ] = None,
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Erase the captures that cannot be encoded again.")

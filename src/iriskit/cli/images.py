@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 def segment(
     images: Images,
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder for masks and overlays.")] = Path("segmented"),
+    strips: Annotated[bool, typer.Option("--strips", help="Also write the unwrapped iris and its mask.")] = False,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
@@ -43,6 +44,7 @@ def segment(
     """Write each image's masks, and an overlay that shows them."""
     from iriskit.api.images import png_bytes
     from iriskit.api.segmenters import load_segmenter
+    from iriskit.api.unwrapping import segment_and_unwrap
     from iriskit.cli.batch import attempt_all, finish, inputs_apart_from_results
     from iriskit.cli.outputs import guard
     from iriskit.core.pictures import overlay
@@ -51,7 +53,7 @@ def segment(
     from iriskit.support.files import write_files
 
     run, masks = load_segmenter(segmenter, device), (*CLASSES, "usable")
-    endings = {name: f".{name}.png" for name in (*masks, "overlay")}
+    endings = {name: f".{name}.png" for name in (*masks, "overlay", *(("strip", "strip-mask") if strips else ()))}
     inputs = inputs_apart_from_results(images, out, list(endings.values()), overwrite)
     targets = {item: {name: item.output(out, ending) for name, ending in endings.items()} for item in inputs}
     guard((path for paths in targets.values() for path in paths.values()), (item.path for item in inputs), [segmenter])
@@ -61,13 +63,17 @@ def segment(
         with prefix_errors(item.path):
             found = run(image)
         pictures = {name: getattr(found, name) for name in masks} | {"overlay": overlay(image, found)}
+        if strips:
+            _, strip = segment_and_unwrap(image, found)
+            pictures |= {"strip": strip.pixels.round().astype("uint8"), "strip-mask": strip.usable > 0.5}
         files = {targets[item][name]: png_bytes(pixels) for name, pixels in pictures.items()}
         write_files(files, private=True, overwrite=overwrite)
         boundaries = {
             "pupil_boundary": asdict(found.pupil_boundary),
             "iris_boundary": asdict(found.iris_boundary),
         }
-        return {"overlay": targets[item]["overlay"], "confidence": found.confidence, **boundaries}
+        written = {name.replace("-", "_"): path for name, path in targets[item].items() if name not in masks}
+        return {**written, "confidence": found.confidence, **boundaries}
 
     rows = attempt_all(work, inputs, workers, "Segmenting")
     finish(rows, as_json, "{path} -> {overlay} (confidence {confidence:.2f})")
@@ -95,7 +101,9 @@ def encode(
     from iriskit.support.pools import open_pool, stream
 
     inputs, loaded_encoder = find_inputs(images), iriskit.load_encoder(encoder, device)
-    load_segmenter(segmenter, device)  # fail now, not once for every image
+    # Fail now, not once for every image.
+    loaded_encoder.require_images()
+    load_segmenter(segmenter, device)
     targets = output_files(inputs, out, SUFFIX, (encoder, segmenter))
 
     @keeping_errors
@@ -142,7 +150,7 @@ def compare(
 
 
 def fuse(
-    captures: Annotated[list[Path], typer.Argument(help="Images or templates of one eye, or a folder of images.")],
+    captures: Annotated[list[Path], typer.Argument(help="Images or templates of one eye, or a folder or manifest.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The template to write: NAME.irt.")],
     encoder: MatchingEncoder = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from iriskit.support.errors import IrisError
 from iriskit.support.files import holds_content, occupied, require_replaceable, starts_with
+from iriskit.support.user_code import FunctionName
 
 if TYPE_CHECKING:
     from iriskit.datasets.captures import Capture
@@ -49,7 +50,8 @@ def data_files(sources: Sequence[Path], *data_sets: Iterable["Capture"]) -> Iter
 
 
 def _model_files(models: Iterable[str | Path | None]) -> Iterator[Path]:
-    for model in map(Path, filter(None, models)):
+    names = (model.file if isinstance(model, FunctionName) else model for model in models)
+    for model in map(Path, filter(None, names)):
         yield from (model, *model.glob("*.onnx"), *model.glob("*.npz"))
 
 

@@ -14,6 +14,7 @@ from iriskit.cli.common import (
     EXIT_NO_MATCH,
     AsJson,
     FalseMatchRate,
+    GalleryFunction,
     GalleryName,
     NewEncoder,
     NoImages,
@@ -84,13 +85,14 @@ def verify(
     subject: Annotated[str, typer.Option("--subject", "-s", help="Who the probe claims to be.")],
     eye: Side = None,
     fmr: FalseMatchRate = DEFAULT_FMR,
+    encoder: GalleryFunction = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     as_json: AsJson = False,
 ) -> None:
     """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
     from iriskit.formats.layouts import eye_named
 
-    with iriskit.Gallery(gallery, create=False, segmenter=segmenter) as people:
+    with iriskit.Gallery(gallery, create=False, encoder=encoder, segmenter=segmenter) as people:
         result = people.verify(subject, probe, eye and eye_named(eye), fmr)
     if as_json:
         print_json(asdict(result))
@@ -100,11 +102,12 @@ def verify(
 
 
 def identify(
-    probes: Annotated[list[Path], typer.Argument(help="Images or templates, or folders of them.")],
+    probes: Annotated[list[Path], typer.Argument(help="Images or templates, or folders or manifests of them.")],
     gallery: GalleryName,
     both: Annotated[bool, typer.Option("--both-eyes", help="The two files are one person's two eyes.")] = False,
     fpir: Annotated[float, typer.Option(help="The chance that a stranger matches anyone.")] = DEFAULT_FPIR,
     fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 50 probes.")] = False,
+    encoder: GalleryFunction = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -112,13 +115,14 @@ def identify(
 ) -> None:
     """Find who each probe is. Exits 0 if all are found, and 1 if any is a stranger."""
     from iriskit.api.image_formats import IMAGE_SUFFIXES
+    from iriskit.api.listing import is_manifest
     from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs, finish, row_of
     from iriskit.core.template import SUFFIX
 
-    many = (len(probes) > 1 and not both) or probes[0].is_dir()
+    many = (len(probes) > 1 and not both) or probes[0].is_dir() or is_manifest(probes[0])
     with iriskit.Gallery(
-        gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=many
+        gallery, create=False, encoder=encoder, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=many
     ) as people:
         suffixes = IMAGE_SUFFIXES | {SUFFIX} if people.encoder.takes_images else TEMPLATE_SUFFIXES
         paths = [item.path for item in find_inputs(probes, suffixes=suffixes)]
@@ -143,7 +147,7 @@ def _labelled(
 ) -> list[tuple[str, Path, str | None]]:
     from iriskit.api.folders import is_wanted
     from iriskit.api.image_formats import IMAGE_SUFFIXES
-    from iriskit.api.listing import list_files
+    from iriskit.api.listing import is_manifest, list_files
     from iriskit.api.pipeline import TEMPLATE_SUFFIXES
     from iriskit.cli.batch import find_inputs
     from iriskit.core.template import SUFFIX
@@ -151,6 +155,8 @@ def _labelled(
 
     side, suffixes = eye_named(eye) if eye else None, IMAGE_SUFFIXES | {SUFFIX}
     if subject is not None:
+        if manifests := [source for source in sources if is_manifest(source)]:
+            raise iriskit.IrisError(f"{manifests[0]}: a manifest names its own subjects; leave --subject out")
         paths = [item.path for item in find_inputs(sources, suffixes=suffixes)]
         return [(subject, p, side or eye_in(p)) for p in paths]
     if bare := [

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from statistics import NormalDist
 
-from iriskit.support.errors import IrisError
+from iriskit.support.errors import IrisError, ModelError
 
 DEFAULT_FMR = 1e-6
 DEFAULT_FPIR = 1e-3  # that a stranger matches anyone in a gallery
@@ -25,13 +25,26 @@ class ImpostorModel:
         if not (0 < self.centre < 1 and 0 < self.spread < 1):
             raise ValueError("impossible impostor model")
 
+    @property
+    def calibrated(self) -> bool:
+        return self.pairs > 0
+
+    def require_calibrated(self) -> None:
+        if not self.calibrated:
+            raise ModelError(
+                "the encoder is not calibrated, so its distances have no false match rate; "
+                "run 'iriskit calibrate' and use its file, or take plain distances from iriskit.distances"
+            )
+
     def fmr(self, distance: float) -> float:
         """Return the chance that two different eyes are at least this close."""
+        self.require_calibrated()
         one_try = math.erfc((self.centre - distance) / self.spread / math.sqrt(2)) / 2
         return over_tries(one_try, _TRIES)
 
     def threshold(self, fmr: float) -> float:
         """Return the largest distance that counts as a match at a false match rate."""
+        self.require_calibrated()
         return self.centre + self.spread * standard_distance(fmr)
 
 

@@ -59,6 +59,11 @@ class Segmentation:
         if not (outermost < 0.97 and pupil.radius > 0.08 * iris.radius and iris.b > 0.55 * iris.a):
             raise NoIrisError("no iris found: the boundaries seen are not those of a pupil inside an iris")
 
+    def _repr_png_(self) -> bytes:
+        from iriskit.core import notebook
+
+        return notebook.segmentation_png(self)
+
     def probability(self, name: str) -> Array:
         """Return the probability of one of `CLASSES`, or of `usable`, at each pixel of the image."""
         if name == "usable":

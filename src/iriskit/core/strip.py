@@ -26,6 +26,11 @@ class Strip:
     usable: Array
     width: float
 
+    def _repr_png_(self) -> bytes:
+        from iriskit.core import notebook
+
+        return notebook.strip_png(self)
+
     def resized(self, shape: tuple[int, int]) -> "Strip":
         if shape == self.pixels.shape:
             return self

@@ -95,6 +95,16 @@ class Template:
         """Which bits are to be trusted."""
         return self._plane(1)
 
+    @property
+    def independent_bits(self) -> float:
+        """How many independent bits the trusted ones are worth."""
+        return float(self.mask.sum(axis=1) @ list(self.scheme.row_weights) / self.redundancy)
+
+    def _repr_png_(self) -> bytes:
+        from iriskit.core import notebook
+
+        return notebook.template_png(self)
+
     def _plane(self, index: int) -> Mask:
         planes = np.frombuffer(self.packed, np.uint8).reshape(2, -1)
         return np.unpackbits(planes[index], bitorder="little").view(np.bool_).reshape(self.scheme.shape)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict, replace
@@ -13,11 +14,14 @@ from iriskit.core.strip import NORMALIZATION, Strip
 from iriskit.core.template import Scheme, Template
 from iriskit.core.texture import require_texture
 from iriskit.encoding.kinds import KINDS
+from iriskit.encoding.own import EncoderFunction, Function, Onnx, refuse_without_function, sample_strips
 from iriskit.support.errors import ModelError
+from iriskit.support.user_code import name_of
 
 FORMAT = 1
-# A model under which nothing matches, for an encoder that has not been calibrated yet.
+# Fitted on no pairs, so it refuses to state a rate or a threshold.
 UNCALIBRATED = ImpostorModel(centre=1e-9, spread=0.5, pairs=0)
+_LEAST_TYPICAL_BITS = 64  # with fewer, distances would be clipped at 0
 
 
 class Encoder:
@@ -38,6 +42,7 @@ class Encoder:
     ) -> None:
         self.parameters, self.notes, self.training_state = parameters, notes or {}, training_state
         self._device, self._kind = device, KINDS[kind]
+        self._function: EncoderFunction | None = None
         self._extract = self._kind.extractor(**parameters, **({"device": device} if self._kind.runs_network else {}))
         recipe = json.dumps([kind, parameters, typical_bits, NORMALIZATION], sort_keys=True)
         identity = hashlib.sha256(recipe.encode()).hexdigest()[:32]
@@ -47,19 +52,61 @@ class Encoder:
 
     def __call__(self, strip: Strip) -> Template:
         require_texture(strip)
+        return self._template(strip)
+
+    def _template(self, strip: Strip) -> Template:
+        if self._function is not None and isinstance(self._extract, Function):
+            return Template.from_bits(self.scheme, *self._extract.run(self._function, strip))
         return Template.from_bits(self.scheme, *self._extract(strip))
 
     @property
+    def calibrated(self) -> bool:
+        """Whether its distances have false match rates. Without them it can be evaluated, but decides nothing."""
+        return self.scheme.impostors.calibrated
+
+    @property
+    def lacks_function(self) -> bool:
+        """Whether it was read from the file of a function's encoder, and still needs `with_function`."""
+        return isinstance(self._extract, Function) and self._function is None
+
+    @property
     def takes_images(self) -> bool:
-        return not self._kind.foreign
+        """Whether it can encode an image, and not only match ready templates."""
+        return not (self._kind.foreign or self.lacks_function)
 
     def require_images(self) -> None:
+        """Raise an `IrisError` that says why, unless it `takes_images`."""
+        if self.lacks_function:
+            refuse_without_function()
         if self._kind.foreign:
             self._kind.foreign.refuse_image()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Travel to a cluster's workers as data."""
-        return encoder_in, (self.to_bytes(trainable=False), self._device)
+        """Travel to a cluster's workers as data, with a user's function beside it."""
+        arguments = self.to_bytes(trainable=False), self._device
+        return (encoder_in, arguments) if self._function is None else (_joined, (*arguments, self._function))
+
+    def with_function(self, function: EncoderFunction) -> "Encoder":
+        """Return the encoder of a function's calibration file, able to encode.
+
+        Args:
+            function: The function that was calibrated.
+
+        Raises:
+            ModelError: It is another function, or was edited since.
+        """
+        if not isinstance(self._extract, Function):
+            raise ModelError(f"the encoder ({self.scheme}) was not made from a function")
+        self._extract.require_same(function)
+        joined = copy(self)
+        joined._function = function
+        return joined
+
+    def __copy__(self) -> Self:
+        """Not by way of `__reduce__`, which would give the one object that `encoder_in` shares."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
 
     def with_impostors(self, impostors: ImpostorModel) -> "Encoder":
         """Return the same encoder under another calibration. Their templates compare with each other."""
@@ -104,6 +151,42 @@ class Encoder:
                 "not an intact encoder file; 'iriskit train' and 'iriskit calibrate' write them"
             ) from cause
         return encoder
+
+
+def encoder_from_function(function: EncoderFunction) -> Encoder:
+    return _uncalibrated("function", Function.parameters_of(function), {"function": name_of(function)}, function)
+
+
+def encoder_from_onnx(model: bytes, device: str) -> Encoder:
+    return _uncalibrated("onnx", Onnx.parameters_of(model, device), {}, None, device)
+
+
+def _uncalibrated(
+    kind: str,
+    parameters: Mapping[str, Any],
+    notes: Mapping[str, Any],
+    function: EncoderFunction | None,
+    device: str = "cpu",
+) -> Encoder:
+    """A made-up strip stands for the usual capture. That sets only the scale of distances, which calibration fits."""
+    trial = Encoder(kind, parameters, 1, device=device)
+    trial._function = function
+    bits = max(trial._template(sample_strips()[0]).independent_bits, _LEAST_TYPICAL_BITS)
+    # A power of two, so that no machine's rounding moves it, and with it the identity.
+    encoder = Encoder(kind, parameters, min(2 ** math.ceil(math.log2(bits)), 2**15), notes=notes, device=device)
+    encoder._function = function
+    return encoder
+
+
+def under_calibration_of(stored: Encoder, bare: Encoder) -> Encoder:
+    """Return an uncalibrated encoder under the calibration that is stored for it, or as it is if that is another's."""
+    if stored.lacks_function and bare._function is not None:
+        return stored.with_function(bare._function)
+    return bare.with_impostors(stored.scheme.impostors) if bare.scheme.identity == stored.scheme.identity else bare
+
+
+def _joined(data: bytes, device: str, function: EncoderFunction) -> Encoder:
+    return encoder_in(data, device).with_function(function)
 
 
 @lru_cache(maxsize=4)

@@ -9,6 +9,7 @@ from iriskit.core.template import Scheme
 from iriskit.encoding.gabor import Gabor
 from iriskit.encoding.learned import Learned
 from iriskit.encoding.ordinal import Ordinal
+from iriskit.encoding.own import Function, Onnx
 from iriskit.formats import open_iris
 from iriskit.support.arrays import Mask
 
@@ -52,6 +53,8 @@ KINDS = {
     "learned": Kind(Learned, runs_network=True, matching=MatchingRules(suits_coarse_pass=True)),
     "gabor": Kind(Gabor),
     "ordinal": Kind(Ordinal),
+    "function": Kind(Function),
+    "onnx": Kind(Onnx, runs_network=True),
     open_iris.KIND: Kind(
         open_iris.NoExtractor,
         matching=MatchingRules(reach=open_iris.REACH, raw_is_least=True),  # as its own matchers do

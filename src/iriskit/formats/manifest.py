@@ -8,6 +8,7 @@ from itertools import chain
 
 from iriskit.support.errors import DataSetError
 
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_MANIFEST_BYTES = 500_000_000
 REQUIRED_COLUMNS = ("path", "subject", "eye")
 # `mask` is the iris under whichever convention its data set follows; the others name their class.
@@ -36,7 +37,8 @@ def table_rows(text: str, required: Sequence[str]) -> Iterator[tuple[int, dict[s
             if row and [cell.lower() for cell in cells] != header:
                 yield span[0], row
         return
-    raise DataSetError(f"found no header row with the columns {', '.join(required[:-1])} and {required[-1]}")
+    names_text = f"columns {', '.join(required[:-1])} and {required[-1]}" if required[1:] else f"column {required[0]}"
+    raise DataSetError(f"found no header row with the {names_text}")
 
 
 def _csv_rows(lines: Sequence[str], separator: str) -> Iterator[tuple[range, list[str]]]:

@@ -13,7 +13,7 @@ from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.pipeline import CaptureLike
 from iriskit.api.segmenters import SegmenterName
 from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
-from iriskit.encoding.encoder import Encoder
+from iriskit.encoding.encoder import Encoder, under_calibration_of
 from iriskit.gallery import exchange
 from iriskit.gallery.database import Database
 from iriskit.gallery.enrollment import Checks, Enrollment, GivenEye, Labelled, Preparing, admit, admit_all, prepare
@@ -74,17 +74,27 @@ class Gallery:
             exists = store.exists()
         if not exists and not create:
             raise GalleryError(f"{self._database.name}: no gallery is there; 'enroll' makes one")
+        named = self._named_encoder
         if not exists:
+            if named:
+                named.scheme.impostors.require_calibrated()
             with Writer.open(self._database) as writer:
                 if not writer.exists():  # another process may have been quicker
-                    writer.create(self._named_encoder or load_encoder(), keep_images is not False)
+                    writer.create(named or load_encoder(), keep_images is not False)
         with Store.open(self._database) as store, prefix_errors(self._database.name):
             if keep_images not in (None, kept := store.settings.keep_images):
                 raise GalleryError(f"the gallery was made to keep {'' if kept else 'no '}images")
-        if self._named_encoder and self._named_encoder.scheme != (own := self.encoder.scheme):
+        if named is None:
+            return
+        own = self.encoder
+        if not named.calibrated:  # a bare function or network takes the gallery's calibration
+            with prefix_errors(self._database.name):
+                named = under_calibration_of(own, named)
+        if named.scheme != own.scheme:
             raise GalleryError(
-                f"{self._database.name}: the gallery has another encoder or calibration ({own}); upgrade it"
+                f"{self._database.name}: the gallery has another encoder or calibration ({own.scheme}); upgrade it"
             )
+        self._index.given_encoder = named
 
     def close(self) -> None:
         self._opened.close()
@@ -242,4 +252,8 @@ class Gallery:
         they are erased instead, and the list is returned. With no `encoder` it moves to the default one, unless
         that would lose a custom calibration.
         """
-        return upgrade(self._index, None if encoder is None else load_encoder(encoder), self._segmenter, allow_loss)
+        named = None if encoder is None else load_encoder(encoder)
+        erased = upgrade(self._index, named, self._segmenter, allow_loss)
+        if named and named.takes_images:
+            self._index.given_encoder = named
+        return erased

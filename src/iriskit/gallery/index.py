@@ -85,6 +85,7 @@ class Index:
         self.database, self.pool, self._lock = database, pool, threading.Lock()
         self._snapshot: Snapshot | None = None
         self._encoder: tuple[int, Encoder] | None = None
+        self.given_encoder: Encoder | None = None  # the user's, which may have a function that the stored one lacks
         watch_forks(self)
 
     def after_fork(self) -> None:
@@ -99,7 +100,10 @@ class Index:
         known = self._encoder
         if known is None or known[0] != store.settings.encoder_stamp:
             known = self._encoder = store.settings.encoder_stamp, store.encoder()
-        return known[1]
+        stored, given = known[1], self.given_encoder
+        if stored.lacks_function and given and given.scheme.identity == stored.scheme.identity:
+            return given.with_impostors(stored.scheme.impostors)
+        return stored
 
     def snapshot(self) -> Snapshot:
         """Return a snapshot that holds everything committed before this call, by any process."""

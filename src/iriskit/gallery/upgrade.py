@@ -27,6 +27,10 @@ def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow
         old, stamp, listed = index.encoder(store), store.settings.encoder_stamp, store.captures()
     new = named or _default_after(old)
     recoded, losses = new.scheme.identity != old.scheme.identity, []
+    new.scheme.impostors.require_calibrated()
+    for encoder in (old, new):
+        if recoded and listed and encoder.lacks_function:  # or every capture would count as lost
+            encoder.require_images()
     again = partial(_encode_again, encoders=(old, new), segmenter=segmenter, pool=index.pool)
     # The long part runs while others still use the gallery. What they add meanwhile is encoded under the lock.
     outcomes = again(partial(Store.open, index.database), listed) if recoded else {}

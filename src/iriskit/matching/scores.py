@@ -38,6 +38,13 @@ class Comparison:
     def __bool__(self) -> bool:
         return self.match
 
+    def _repr_png_(self) -> bytes:
+        from iriskit.core import notebook
+
+        decision = "Match" if self.match else "No match"
+        caption = f"{decision}: distance {self.distance:.3f}, rotation {self.rotation:+.1f} degrees"
+        return notebook.comparison_png(self.match, self.fmr, caption)
+
 
 class Scores(NamedTuple):
     """One probe's results, with an entry for each reference."""

@@ -54,12 +54,15 @@ class Network:
 
     def __call__(self, *batches: Array) -> Array:
         """Return the network's first output."""
+        return self.outputs(*batches)[0]
+
+    def outputs(self, *batches: Array) -> list[Array]:
         try:
             floats = (batch.astype(np.float32, copy=False) for batch in batches)
             outputs = self._session().run(None, dict(zip(self.input_shapes, floats, strict=True)))
         except Exception as cause:  # ONNX Runtime's errors share no narrower base
             raise ModelError(f"the network failed on its input: {' '.join(str(cause).split())}") from cause
-        return np.asarray(outputs[0])
+        return [np.asarray(output) for output in outputs]
 
     def _session(self) -> Any:
         threads = 1 if in_batch() else min(core_count(), _MAX_THREADS)
