@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo: $(VENV)/.base
 	$(BIN)/iriskit demo
+
+docs: $(VENV)/.base
+	$(BIN)/python scripts/api_reference.py
 
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile

@@ -16,6 +16,9 @@ from .core.segmentation import Segmentation as Segmentation
 from .core.strip import Strip as Strip
 from .core.template import Template as Template
 from .encoding.encoder import Encoder as Encoder
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.recognition import calibrate as calibrate
+from .evaluation.results import Evaluation as Evaluation
 from .formats.records.reader import Record as Record
 from .formats.records.reader import RecordImage as RecordImage
 from .formats.records.reader import read_record as read_record

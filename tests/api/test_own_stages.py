@@ -239,3 +239,10 @@ def test_results_draw_themselves(eye, strip, template):
         assert picture.width == 512
         assert len(picture.getcolors(2**24)) > 2
     assert results[3]._repr_png_() != iriskit.compare(template(1), template(2))._repr_png_()
+
+
+def test_calibrations_of_one_encoder_stay_apart():
+    shipped = iriskit.load_encoder()
+    first, second = (shipped.with_impostors(ImpostorModel(centre, 0.02, 5000)) for centre in (0.4, 0.5))
+    assert (first.scheme.impostors.centre, second.scheme.impostors.centre) == (0.4, 0.5)
+    assert first.training_state == shipped.training_state

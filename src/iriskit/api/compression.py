@@ -30,10 +30,28 @@ def compress(
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     weights: WeightsPath | None = None,
 ) -> bytes:
-    """Return the best file of at most `max_bytes` (2,000 by default) or `bpp` bits per pixel, headers included.
+    """Compress an image into the best file that fits a budget, headers included.
 
-    `iris` keeps only what identifies the eye. The other codecs keep the whole frame. `dsslic` and `cpdic`
-    take other `weights` than the shipped ones: a file from `iriskit train codec`, or a folder of them.
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        max_bytes: The budget in bytes; 2,000 if no budget is given.
+        codec: "iris" keeps only what identifies the eye. "jpeg", "jpeg2000", "webp", "avif", "hevc", "dsslic" and
+            "cpdic" keep the whole frame.
+        bpp: The budget in bits per pixel, in place of `max_bytes`.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        weights: For "dsslic" and "cpdic", a file from `iriskit train codec`, or a folder of them.
+
+    Returns:
+        The file's bytes.
+
+    Raises:
+        CodecError: The options are wrong, or the budget cannot be met.
+        ImageError: The image cannot be read.
+        NoIrisError: The "iris" codec finds no usable iris.
+
+    Example:
+        >>> len(iriskit.compress(iriskit.render_eye(1).image, max_bytes=500)) <= 500
+        True
     """
     check_codec_options(codec, max_bytes, bpp, weights)
     pixels = read_image(image)
@@ -51,7 +69,23 @@ def decompress(
     weights: WeightsPath | None = None,
     preview: bool = False,
 ) -> Pixels:
-    """Return the image in any file that `compress` wrote. A `preview` of `dsslic` leaves out its residual layer."""
+    """Open any file that `compress` wrote.
+
+    Args:
+        data: The file's bytes or path.
+        weights: The weights that it was compressed with, if not the shipped ones.
+        preview: Leave out the residual layer of "dsslic".
+
+    Returns:
+        Grey levels, as a uint8 array of the original size.
+
+    Raises:
+        ImageError: The file is damaged, or needs other weights.
+
+    Example:
+        >>> iriskit.decompress(iriskit.compress(iriskit.render_eye(1).image)).shape
+        (480, 640)
+    """
     if weights is None and not preview:
         return read_image(data)
     with prefix_errors(source_name(data)):

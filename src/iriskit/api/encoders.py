@@ -22,7 +22,31 @@ _MAX_ENCODER_BYTES = 200_000_000
 def load_encoder(
     name: EncoderName = DEFAULT_ENCODER, device: str = "cpu", *, function: EncoderFunction | None = None
 ) -> Encoder:
-    """Return a shipped encoder, or one that `iriskit train` or `iriskit calibrate` wrote. Each is loaded once."""
+    """Load an encoder, or make one of your own function or network.
+
+    A file is loaded once. A function is tried on two test strips at each load, so keep the result. A function or
+    ONNX file starts uncalibrated: it encodes and can be evaluated, but decides nothing.
+
+    Args:
+        name: "learned", "gabor", "ordinal" or "open-iris"; a file from `iriskit train` or `iriskit calibrate`; an ONNX
+            file; an `Encoder`; or a function. A function gets a `Strip` and returns (bits, mask): two boolean arrays of
+            one fixed shape, whose last axis is the angle.
+        device: Where networks run: "cpu" or "cuda".
+        function: The function, if `name` is its calibration file. No file says where to find code.
+
+    Returns:
+        An `Encoder`.
+
+    Raises:
+        ModelError: There is no such encoder, its output is malformed, or `function` is not the calibrated one.
+
+    Example:
+        >>> def slopes(strip):
+        ...     small = strip.resized((8, 256))
+        ...     return small.pixels > np.roll(small.pixels, 3, axis=1), small.usable > 0.9
+        >>> iriskit.load_encoder(slopes).calibrated, iriskit.load_encoder("gabor").calibrated
+        (False, True)
+    """
     check_device(device)
     if function is not None:
         stored = load_encoder(name, device)

@@ -17,11 +17,24 @@ ImageLike: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview |
 
 
 def read_image(image: ImageLike) -> Pixels:
-    """Return a path, file contents, array or Pillow image as a 2-D uint8 array.
+    """Read an image as every later stage sees it.
 
-    A file may also be an ISO record of one eye, or what `compress` wrote.
-    Colour is read through its red channel, the nearest to infrared; colour arrays are taken as RGB(A).
-    EXIF rotation is applied. Deeper samples are scaled from the 8, 10, 12, 14 or 16 bits that they use.
+    Colour is read through its red channel, the nearest to infrared; colour arrays are taken as RGB(A). EXIF rotation
+    is applied. Deeper samples are scaled from the 8, 10, 12, 14 or 16 bits that they use.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image. A file may also be an ISO record of one eye, or what
+            `compress` wrote.
+
+    Returns:
+        Grey levels, as a uint8 array of height x width.
+
+    Raises:
+        ImageError: The input is missing, damaged, too large or not an image.
+
+    Example:
+        >>> iriskit.read_image(np.zeros((480, 640, 3), np.uint8)).shape
+        (480, 640)
     """
     return read_eye_image(image).pixels
 

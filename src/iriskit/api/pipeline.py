@@ -31,7 +31,28 @@ _JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
 
 def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
-    """Find the parts of the one eye in an image."""
+    """Find the parts of the one eye in an image.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        segmenter: "compact", "hough", a folder from training, an ONNX file, or a function. A function gets the 2-D
+            uint8 pixels, and returns a `Segmentation` or a mask of the visible iris in the image's shape.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        The masks and both boundaries.
+
+    Raises:
+        ImageError: The image cannot be read.
+        NoIrisError: It shows no usable iris.
+        MultipleEyesError: It shows two eyes.
+        ModelError: A model, function or device cannot be used.
+
+    Example:
+        >>> found = iriskit.segment(iriskit.render_eye(1).image)
+        >>> found.usable.shape, found.confidence > 0.9
+        ((480, 640), True)
+    """
     run, pixels = load_segmenter(segmenter, device), read_image(image)
     with prefix_errors(source_name(image)):
         return run(pixels)
@@ -40,7 +61,27 @@ def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, d
 def unwrap(
     image: ImageLike, segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER, *, device: str = "cpu"
 ) -> Strip:
-    """Return the strip."""
+    """Unwrap the iris into the strip that every encoder reads.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        A `Strip` of 64 radii by 512 angles.
+
+    Raises:
+        ImageError: The image cannot be read.
+        NoIrisError: It shows no usable iris.
+        MultipleEyesError: It shows two eyes.
+        ModelError: A model, function or device cannot be used.
+
+    Example:
+        >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
+        >>> strip.pixels.shape, strip.usable.shape
+        ((64, 512), (64, 512))
+    """
     pixels = read_image(image)
     with prefix_errors(source_name(image)):
         return segment_and_unwrap(pixels, segmenter, device)[1]
@@ -53,7 +94,27 @@ def encode(
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> Template:
-    """Return the template of the one eye in an image. `segmenter` may be the image's ready `Segmentation`."""
+    """Make the template of the one eye in an image.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        encoder: A name, file, function or `Encoder`: whatever `load_encoder` takes.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        The eye's `Template`.
+
+    Raises:
+        ImageError: The image cannot be read.
+        NoIrisError: It shows no usable iris.
+        MultipleEyesError: It shows two eyes.
+        ModelError: A model, function or device cannot be used.
+
+    Example:
+        >>> iriskit.encode(iriskit.render_eye(1).image, "gabor").bits.shape
+        (48, 256)
+    """
     encoder, pixels = load_encoder(encoder, device), read_image(image)
     with prefix_errors(source_name(image)):
         encoder.require_images()
@@ -70,7 +131,28 @@ def compare(
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> Comparison:
-    """Decide whether two images or templates show the same eye, at a false match rate."""
+    """Decide whether two captures show the same eye.
+
+    Args:
+        a: An image, or a template as an object, its bytes or its file.
+        b: The other capture, in any of those forms.
+        fmr: The chance of a false match to accept, between 0 and 1.
+        encoder: Whatever `load_encoder` takes; its calibration then decides. By default the templates' own.
+        segmenter: A name, model file or function: whatever `segment` takes.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        A `Comparison`, which is true for a match.
+
+    Raises:
+        IrisError: A capture cannot be read or encoded; see `encode`.
+        EncoderMismatchError: The templates come from different encoders.
+        ModelError: The encoder is not calibrated.
+
+    Example:
+        >>> iriskit.compare(iriskit.render_eye(1).image, iriskit.render_eye(1, capture=1).image, fmr=1e-6).match
+        True
+    """
     check_rate(fmr)
     first, second = as_templates([a, b], encoder, segmenter, device)
     return compare_templates(first, second, fmr)
@@ -85,7 +167,29 @@ def compare_both_eyes(
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> PersonComparison:
-    """Decide whether two (left, right) pairs of eyes are one person's, at a false match rate."""
+    """Decide whether two pairs of eyes are one person's.
+
+    Args:
+        a: One person's (left, right) images or templates.
+        b: The other person's, in the same order.
+        fmr: The chance of a false match to accept, between 0 and 1.
+        encoder: Whatever `load_encoder` takes; its calibration then decides. By default the templates' own.
+        segmenter: A name, model file or function: whatever `segment` takes.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        A `PersonComparison`, which is true for a match.
+
+    Raises:
+        IrisError: A capture cannot be read or encoded, or a pair shows one eye twice.
+        EncoderMismatchError: The templates come from different encoders.
+        ModelError: The encoder is not calibrated.
+
+    Example:
+        >>> a, b = ([iriskit.render_eye(eye, capture).image for eye in (1, 2)] for capture in (0, 1))
+        >>> iriskit.compare_both_eyes(a, b).match
+        True
+    """
     templates = as_templates([*a, *b], encoder, segmenter, device)
     return compare_eye_pairs(templates[: len(a)], templates[len(a) :], fmr)
 
@@ -97,7 +201,29 @@ def fuse(
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> Template:
-    """Make one better template from several captures of an eye. Those of another eye are dropped, with a warning."""
+    """Make one better template from several captures of an eye.
+
+    A capture of another eye is dropped, with an `IrisWarning`.
+
+    Args:
+        captures: Images or templates.
+        encoder: Whatever `load_encoder` takes; its calibration then decides. By default the templates' own.
+        segmenter: A name, model file or function: whatever `segment` takes.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        A `Template` whose bits are the captures' votes.
+
+    Raises:
+        IrisError: A capture cannot be read or encoded, or no majority of them match each other.
+        EncoderMismatchError: The templates come from different encoders.
+        ModelError: The encoder is not calibrated.
+
+    Example:
+        >>> fused = iriskit.fuse([iriskit.render_eye(1).image, iriskit.render_eye(1, capture=1).image])
+        >>> iriskit.compare(fused, iriskit.render_eye(1, capture=2).image).match
+        True
+    """
     if isinstance(captures, str | bytes | os.PathLike | Template):
         raise IrisError("fuse takes a list of captures")
     captures = list(captures)

@@ -32,7 +32,26 @@ def assess(
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> Quality:
-    """Judge whether a capture will match later. `thresholds` gives measures other (least, most) limits."""
+    """Judge whether a capture will match later.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        thresholds: Other (least, most) limits by measure, in the measure's unit. None leaves a side open.
+        predictor: "compact", or a file from `iriskit train quality`.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        A `Quality`. An image with no usable iris scores 0, and is no error.
+
+    Raises:
+        ImageError: The image cannot be read.
+        ModelError: A model, function or device cannot be used.
+
+    Example:
+        >>> iriskit.assess(iriskit.render_eye(1, defocus=6).image).advice[0]
+        'out of focus'
+    """
     return _examine(read_image(image), thresholds, predictor, segmenter, device)[1]
 
 
@@ -45,7 +64,28 @@ def encode_and_assess(
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> tuple[Template | None, Quality]:
-    """Encode and assess with one segmentation. The template is None exactly when the score is 0."""
+    """Encode and assess an image with one segmentation.
+
+    Args:
+        image: A path, a file's bytes, an array or a Pillow image.
+        encoder: A name, file, function or `Encoder`: whatever `load_encoder` takes.
+        thresholds: Other (least, most) limits by measure, in the measure's unit. None leaves a side open.
+        predictor: "compact", or a file from `iriskit train quality`.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        device: Where networks run: "cpu" or "cuda".
+
+    Returns:
+        The template and the quality. The template is None exactly when the score is 0.
+
+    Raises:
+        ImageError: The image cannot be read.
+        ModelError: A model, function or device cannot be used.
+
+    Example:
+        >>> template, quality = iriskit.encode_and_assess(iriskit.render_eye(1).image)
+        >>> template is not None and quality.score > 50
+        True
+    """
     encoder = load_encoder(encoder, device)
     strip, quality = _examine(read_image(image), thresholds, predictor, segmenter, device)
     return encoder(strip) if strip and quality.score else None, quality

@@ -37,11 +37,30 @@ def write_record(
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     captured_at: datetime | None = None,
 ) -> bytes:
-    """Return an ISO/IEC 19794-6:2011 record of one image, or of {"left": image, "right": image}.
+    """Write an ISO/IEC 19794-6:2011 record.
 
-    `kind` is uncropped, vga, cropped or masked, and `codec` is png or jpeg2000. The image is lossless unless it
-    must shrink to keep the whole record within `max_bytes`. An image that is itself a record keeps its eye, and its
-    time unless `captured_at` is given. A time without a zone is local.
+    An image that is itself a record keeps its eye, and its time unless another is given.
+
+    Args:
+        image: One image, or a mapping from "left" and "right" to images.
+        eye: "left", "right" or None, for one image.
+        kind: "uncropped", "vga", "cropped" or "masked".
+        codec: "jpeg2000" or "png".
+        max_bytes: The most for the whole record. The image is lossless unless it must shrink to fit.
+        segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
+        captured_at: When the image was taken. A time without a zone is local.
+
+    Returns:
+        The record's bytes.
+
+    Raises:
+        RecordError: The options are wrong, or the budget cannot be met.
+        ImageError: The image cannot be read.
+        NoIrisError: It shows no usable iris.
+
+    Example:
+        >>> len(iriskit.write_record(iriskit.render_eye(1).image, "left", max_bytes=4000)) <= 4000
+        True
     """
     images: dict[str | None, ImageLike] = dict(image.items()) if isinstance(image, Mapping) else {eye: image}
     if not images or any(side not in layout.EYES for side in images):

@@ -12,7 +12,19 @@ from iriskit.support.arrays import Array
 
 @dataclass(frozen=True)
 class Ellipse:
-    """Centre (x, y) and semi-axes a and b in pixels; `angle` is the direction of a, in degrees."""
+    """A boundary in an image, where x runs right and y down.
+
+    Attributes:
+        x: The centre's column, in pixels.
+        y: The centre's row, in pixels.
+        a: The longer semi-axis, in pixels.
+        b: The shorter semi-axis, in pixels.
+        angle: The direction of `a`, in degrees clockwise from x.
+
+    Example:
+        >>> iriskit.Ellipse(x=320, y=240, a=100, b=81).radius
+        90.0
+    """
 
     x: float
     y: float
@@ -22,7 +34,19 @@ class Ellipse:
 
     @classmethod
     def from_spread(cls, centre: Array, spread: Array) -> Self:
-        """Build the ellipse whose `stretch` squared is the symmetric matrix `spread`."""
+        """Build an ellipse from its shape as a matrix.
+
+        Args:
+            centre: (x, y), in pixels.
+            spread: The symmetric 2x2 matrix that is `stretch` squared, in square pixels.
+
+        Returns:
+            The ellipse.
+
+        Example:
+            >>> iriskit.Ellipse.from_spread(np.zeros(2), np.diag([9, 4]))
+            Ellipse(x=0.0, y=0.0, a=3.0, b=2.0, angle=0.0)
+        """
         (xx, xy), (_, yy) = spread.tolist()
         mean, gap = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
         a, b = (math.sqrt(max(mean + sign * gap, 1e-6)) for sign in (1, -1))
@@ -30,7 +54,19 @@ class Ellipse:
 
     @classmethod
     def from_disc(cls, disc: Array) -> Self | None:
-        """Return the ellipse with the moments of a map of probabilities, or None if the map is empty."""
+        """Fit an ellipse to a filled shape by its moments.
+
+        Args:
+            disc: A float map from 0 to 1.
+
+        Returns:
+            The ellipse, or None if the map is empty.
+
+        Example:
+            >>> ellipse = iriskit.Ellipse(x=50, y=40, a=20, b=20)
+            >>> round(iriskit.Ellipse.from_disc(ellipse.disc((80, 100))).radius)
+            20
+        """
         moments = cv2.moments(disc)
         area = moments["m00"]
         if area < 4:
@@ -42,6 +78,7 @@ class Ellipse:
 
     @property
     def centre(self) -> Array:
+        """(x, y), in pixels."""
         return np.array([self.x, self.y])
 
     @property
@@ -56,22 +93,72 @@ class Ellipse:
         return np.asarray(turn * (self.a, self.b) @ turn.T)
 
     def points(self, angles: Array) -> Array:
-        """Return the (n, 2) boundary points at `angles` in radians."""
+        """Find points on the boundary.
+
+        Args:
+            angles: In radians, clockwise from x.
+
+        Returns:
+            An (x, y) row for each angle.
+
+        Example:
+            >>> ellipse = iriskit.Ellipse(x=50, y=40, a=20, b=20)
+            >>> ellipse.points(np.array([0.0])).tolist()
+            [[70.0, 40.0]]
+        """
         return np.asarray(self.centre + np.stack([np.cos(angles), np.sin(angles)], axis=-1) @ self.stretch)
 
     def reach(self, x: Array, y: Array) -> Array:
-        """Return 0 at the centre, 1 on the boundary and more outside."""
+        """Measure how far out points lie.
+
+        Args:
+            x: Their columns, in pixels.
+            y: Their rows, in pixels.
+
+        Returns:
+            0 at the centre, 1 on the boundary and more outside.
+
+        Example:
+            >>> ellipse = iriskit.Ellipse(x=50, y=40, a=20, b=20)
+            >>> ellipse.reach(np.array([50, 60]), np.array([40, 40])).tolist()
+            [0.0, 0.5]
+        """
         (xx, xy), (_, yy) = np.linalg.inv(self.stretch).tolist()
         x, y = x - self.x, y - self.y
         return np.asarray(np.sqrt((xx * x + xy * y) ** 2 + (xy * x + yy * y) ** 2))
 
     def disc(self, shape: tuple[int, ...], softness: float = 1.0) -> Array:
-        """Return the filled ellipse as 0..1, with an edge `softness` pixels wide."""
+        """Draw the filled ellipse.
+
+        Args:
+            shape: The image's height and width, in pixels.
+            softness: The width of the edge, in pixels.
+
+        Returns:
+            A map that is 1 inside and 0 outside.
+
+        Example:
+            >>> ellipse = iriskit.Ellipse(x=50, y=40, a=20, b=20)
+            >>> float(ellipse.disc((80, 100))[40, 50])
+            1.0
+        """
         inward = (1 - self.reach(*pixel_grid(shape))) * (self.radius / softness)
         return np.asarray(np.clip(inward + 0.5, 0, 1))
 
     def transformed(self, affine: Array) -> "Ellipse":
-        """Return the ellipse under a 2x3 affine map."""
+        """Carry the ellipse into other coordinates.
+
+        Args:
+            affine: A 2x3 map of (x, y).
+
+        Returns:
+            The mapped ellipse.
+
+        Example:
+            >>> ellipse = iriskit.Ellipse(x=50, y=40, a=20, b=20)
+            >>> ellipse.transformed(np.array([[2, 0, 0], [0, 2, 0]])).radius
+            40.0
+        """
         axes = affine[:, :2] @ self.stretch
         return Ellipse.from_spread(affine[:, :2] @ self.centre + affine[:, 2], axes @ axes.T)
 

@@ -36,11 +36,26 @@ class Surroundings:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """The parts of one eye. Masks have the image's `shape` and are made when first read.
+    """The parts of one eye, from `segment` or `segmentation_from_mask`.
 
-    `confidence` runs from 0 to 1. `maps` holds float32 probabilities on `window`, for those classes
-    that the segmenter knows; the masks of the others are empty. `surroundings` carry the masks on beyond `window`,
-    and have no say in any template.
+    Its masks are boolean, have the image's shape, and are made when first read.
+
+    Attributes:
+        shape: The image's height and width, in pixels.
+        pupil_boundary: The whole pupil's `Ellipse`, hidden parts too.
+        iris_boundary: The same for the iris.
+        confidence: From 0 to 1.
+        window: The grid on the image that `maps` cover.
+        maps: Float32 probabilities, for the classes that the segmenter knows. The others' masks are empty.
+        surroundings: Carries the masks on beyond `window`. It has no say in any template.
+
+    Raises:
+        NoIrisError: The boundaries are not those of a pupil inside an iris.
+
+    Example:
+        >>> found = iriskit.segment(iriskit.render_eye(1).image)
+        >>> found.pupil_boundary.radius < found.iris_boundary.radius
+        True
     """
 
     shape: tuple[int, int]
@@ -65,7 +80,22 @@ class Segmentation:
         return notebook.segmentation_png(self)
 
     def probability(self, name: str) -> Array:
-        """Return the probability of one of `CLASSES`, or of `usable`, at each pixel of the image."""
+        """Read a class before its cut at 0.5.
+
+        Args:
+            name: "eyeball", "iris", "pupil", "eyelashes", "reflections" or "usable".
+
+        Returns:
+            Its probability at each pixel of the image.
+
+        Raises:
+            IrisError: There is no such class.
+
+        Example:
+            >>> found = iriskit.segment(iriskit.render_eye(1).image)
+            >>> np.array_equal(found.probability("iris") > 0.5, found.iris)
+            True
+        """
         if name == "usable":
             return np.asarray(np.minimum(self.probability("iris"), 1 - self._hidden_near_iris()))
         if name not in CLASSES:
@@ -104,14 +134,17 @@ class Segmentation:
 
     @property
     def pupil(self) -> Mask:
+        """The visible pupil."""
         return self._mask("pupil")
 
     @property
     def eyelashes(self) -> Mask:
+        """The lashes that cover the eye."""
         return self._mask("eyelashes")
 
     @property
     def reflections(self) -> Mask:
+        """Glints and glare on the eye."""
         return self._mask("reflections")
 
     @cached_property
@@ -120,7 +153,16 @@ class Segmentation:
         return self.iris & (self._hidden_near_iris() <= 0.5)
 
     def usable_in_window(self) -> Array:
-        """Return how surely each pixel of `window` is usable, without making full-size masks."""
+        """Read the usable iris without making full-size masks.
+
+        Returns:
+            How surely each pixel of `window` is usable, from 0 to 1.
+
+        Example:
+            >>> found = iriskit.segment(iriskit.render_eye(1).image)
+            >>> found.usable_in_window().shape == found.window.shape
+            True
+        """
         usable = self.maps["iris"]
         for name in ("eyelashes", "reflections"):
             if name in self.maps:

@@ -16,10 +16,19 @@ NORMALIZATION = {"method": "linear rubber sheet", "shape": STRIP_SHAPE, "saturat
 
 @dataclass(frozen=True, eq=False)
 class Strip:
-    """Rows run from the pupil to the limbus, and columns clockwise from the image's x axis.
+    """An unwrapped iris, from `unwrap`.
 
-    `pixels` are float32 grey levels, and `usable` is the share of each that shows clear iris.
-    `width` is the distance from pupil to limbus, in the image's pixels.
+    Rows run from the pupil to the limbus, and columns clockwise from the image's x axis.
+
+    Attributes:
+        pixels: Float32 grey levels, from 0 to 255.
+        usable: The share of each pixel that shows clear iris: 0 or 1, until the strip is resized.
+        width: The distance from pupil to limbus, in the image's pixels.
+
+    Example:
+        >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
+        >>> float(strip.usable.mean()) > 0.5
+        True
     """
 
     pixels: Array
@@ -32,13 +41,38 @@ class Strip:
         return notebook.strip_png(self)
 
     def resized(self, shape: tuple[int, int]) -> "Strip":
+        """Resample the strip by averaging.
+
+        Args:
+            shape: The new number of radii and of angles.
+
+        Returns:
+            A strip of that shape.
+
+        Example:
+            >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
+            >>> strip.resized((8, 256)).pixels.shape
+            (8, 256)
+        """
         if shape == self.pixels.shape:
             return self
         pixels, usable = (cv2.resize(a, shape[::-1], interpolation=cv2.INTER_AREA) for a in (self.pixels, self.usable))
         return Strip(pixels, usable, self.width)
 
     def contrast(self, span: tuple[int, int]) -> Array:
-        """Return log brightness less its local mean over `span` (rows, columns), and 0 where unusable."""
+        """Take the lighting out of the strip.
+
+        Args:
+            span: The odd number of rows and of columns that the local mean covers.
+
+        Returns:
+            Log brightness less its local mean, and 0 where the strip is unusable.
+
+        Example:
+            >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
+            >>> abs(float(strip.contrast((7, 31)).mean())) < 0.01
+            True
+        """
         levels = cv2.log(self.pixels + 4)
         background = local_mean(levels * self.usable, span) / (local_mean(self.usable, span) + 1e-4)
         return np.asarray((levels - background) * self.usable)

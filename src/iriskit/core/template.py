@@ -64,10 +64,17 @@ class Scheme:
 
 @dataclass(frozen=True, slots=True)
 class Template:
-    """One eye's code: bits and a mask on a grid whose columns are angles.
+    """One eye's code, from `encode`: bits and a mask on a grid whose columns are angles.
 
-    `packed` holds the bits and then the mask, row by row, least significant bit first.
-    `redundancy` is how many of the bits carry as much as one independent bit.
+    Attributes:
+        scheme: Its encoder's identity, layout and calibration.
+        packed: The bits and then the mask, row by row, least significant bit first.
+        redundancy: How many of the bits carry as much as one independent bit.
+
+    Example:
+        >>> template = iriskit.encode(iriskit.render_eye(1).image)
+        >>> template.bits.shape == template.mask.shape
+        True
     """
 
     scheme: Scheme
@@ -76,6 +83,24 @@ class Template:
 
     @classmethod
     def from_bits(cls, scheme: Scheme, bits: Mask, mask: Mask) -> Self:
+        """Build a template from arrays.
+
+        Args:
+            scheme: An encoder's or another template's `scheme`.
+            bits: Booleans of the scheme's shape.
+            mask: Which of them to trust.
+
+        Returns:
+            The template.
+
+        Raises:
+            TemplateError: The arrays have another shape.
+
+        Example:
+            >>> template = iriskit.encode(iriskit.render_eye(1).image)
+            >>> iriskit.Template.from_bits(template.scheme, template.bits, template.mask) == template
+            True
+        """
         if bits.shape != scheme.shape or mask.shape != scheme.shape:
             raise TemplateError(f"bits and mask must have the shape {scheme.shape}")
         packed = np.packbits([bits & mask, mask], bitorder="little").tobytes()
@@ -88,6 +113,7 @@ class Template:
 
     @property
     def bits(self) -> Mask:
+        """The code, as booleans of rows x angles. Masked bits are false."""
         return self._plane(0)
 
     @property
@@ -110,6 +136,16 @@ class Template:
         return np.unpackbits(planes[index], bitorder="little").view(np.bool_).reshape(self.scheme.shape)
 
     def to_bytes(self) -> bytes:
+        """Write the template for storage.
+
+        Returns:
+            The contents of an `.irt` file. They are not encrypted.
+
+        Example:
+            >>> template = iriskit.encode(iriskit.render_eye(1).image)
+            >>> template.to_bytes()[1:4]
+            b'IRT'
+        """
         scheme = self.scheme
         names = scheme.kind.encode(), bytes.fromhex(scheme.identity)
         header = _SCHEME.pack(*names, *scheme.shape, scheme.typical_bits, *astuple(scheme.impostors))
@@ -120,6 +156,22 @@ class Template:
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
+        """Read a stored template.
+
+        Args:
+            data: The contents of an `.irt` file.
+
+        Returns:
+            The template.
+
+        Raises:
+            TemplateError: The data is damaged, or of a newer format.
+
+        Example:
+            >>> template = iriskit.encode(iriskit.render_eye(1).image)
+            >>> iriskit.Template.from_bytes(template.to_bytes()) == template
+            True
+        """
         data = bytes(data)
         if not data.startswith(MAGIC):
             raise TemplateError("not an iriskit template")

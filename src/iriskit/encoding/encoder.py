@@ -25,9 +25,23 @@ _LEAST_TYPICAL_BITS = 64  # with fewer, distances would be clipped at 0
 
 
 class Encoder:
-    """`parameters` are the keyword arguments of the `kind`'s extractor. `notes` record how it was made.
+    """A way to draw bits from a strip, with its identity and calibration. Get one from `load_encoder`.
 
-    `training_state` is what fine-tuning starts from; encoding does not read it.
+    Call it on a `Strip` to get a `Template`. Its `scheme` holds its identity, layout and calibration.
+
+    Args:
+        kind: The family of extractors, such as "gabor".
+        parameters: The keyword arguments of that kind's extractor.
+        typical_bits: How many independent bits a usual capture holds.
+        impostors: The calibration. There is none by default.
+        notes: How it was made.
+        training_state: What fine-tuning starts from. Encoding does not read it.
+        device: Where networks run: "cpu" or "cuda".
+
+    Example:
+        >>> encoder = iriskit.load_encoder("gabor")
+        >>> encoder(iriskit.unwrap(iriskit.render_eye(1).image)).encoder == encoder.scheme.identity
+        True
     """
 
     def __init__(
@@ -75,7 +89,14 @@ class Encoder:
         return not (self._kind.foreign or self.lacks_function)
 
     def require_images(self) -> None:
-        """Raise an `IrisError` that says why, unless it `takes_images`."""
+        """Check that the encoder can encode an image.
+
+        Raises:
+            IrisError: It matches only ready templates. The message says why.
+
+        Example:
+            >>> iriskit.load_encoder("gabor").require_images()
+        """
         if self.lacks_function:
             refuse_without_function()
         if self._kind.foreign:
@@ -87,13 +108,24 @@ class Encoder:
         return (encoder_in, arguments) if self._function is None else (_joined, (*arguments, self._function))
 
     def with_function(self, function: EncoderFunction) -> "Encoder":
-        """Return the encoder of a function's calibration file, able to encode.
+        """Join a function's stored encoder to the function, so that it can encode.
 
         Args:
             function: The function that was calibrated.
 
+        Returns:
+            The joined encoder.
+
         Raises:
             ModelError: It is another function, or was edited since.
+
+        Example:
+            >>> def slopes(strip):
+            ...     small = strip.resized((8, 256))
+            ...     return small.pixels > np.roll(small.pixels, 3, axis=1), small.usable > 0.9
+            >>> stored = iriskit.Encoder.from_bytes(iriskit.load_encoder(slopes).to_bytes())
+            >>> stored.takes_images, stored.with_function(slopes).takes_images
+            (False, True)
         """
         if not isinstance(self._extract, Function):
             raise ModelError(f"the encoder ({self.scheme}) was not made from a function")
@@ -109,13 +141,39 @@ class Encoder:
         return twin
 
     def with_impostors(self, impostors: ImpostorModel) -> "Encoder":
-        """Return the same encoder under another calibration. Their templates compare with each other."""
+        """Put the encoder under another calibration.
+
+        Args:
+            impostors: The calibration, such as a template's `scheme.impostors`.
+
+        Returns:
+            A copy, whose templates compare with the original's.
+
+        Example:
+            >>> encoder = iriskit.load_encoder("gabor")
+            >>> template = iriskit.encode(iriskit.render_eye(1).image, encoder)
+            >>> encoder.with_impostors(template.scheme.impostors).scheme == template.scheme
+            True
+        """
         recalibrated = copy(self)
         recalibrated.scheme = replace(self.scheme, impostors=impostors)
         return recalibrated
 
     def to_bytes(self, *, trainable: bool = True) -> bytes:
-        """Return the encoder's file. Leaving out what makes it `trainable` halves a learned one."""
+        """Write the encoder and its calibration for storage.
+
+        Args:
+            trainable: Keep what fine-tuning needs. Leaving it out halves a learned encoder.
+
+        Returns:
+            The contents of a JSON encoder file.
+
+        Example:
+            >>> encoder = iriskit.load_encoder("gabor")
+            >>> _ = Path("copy.json").write_bytes(encoder.to_bytes())
+            >>> iriskit.load_encoder("copy.json").scheme == encoder.scheme
+            True
+        """
         fields = {
             "format": FORMAT,
             "kind": self.scheme.kind,
@@ -130,6 +188,23 @@ class Encoder:
 
     @classmethod
     def from_bytes(cls, data: bytes, device: str = "cpu") -> Self:
+        """Read a stored encoder. This never imports or runs Python code.
+
+        Args:
+            data: The contents of an encoder file.
+            device: Where networks run: "cpu" or "cuda".
+
+        Returns:
+            The encoder.
+
+        Raises:
+            ModelError: The data is damaged, altered or of a newer format.
+
+        Example:
+            >>> encoder = iriskit.load_encoder("gabor")
+            >>> iriskit.Encoder.from_bytes(encoder.to_bytes()).scheme == encoder.scheme
+            True
+        """
         try:
             fields = json.loads(data)
             if fields["format"] != FORMAT:

@@ -66,7 +66,7 @@ class Function(_Grid):
             codes = [_checked_code(function, strip) for strip in sample_strips()]
         return {
             "source": hashlib.sha256(source_of(function).encode()).hexdigest(),
-            "sample": base64.b64encode(np.packbits(np.concatenate(codes, axis=None))).decode(),
+            "sample": base64.b64encode(np.packbits(np.concatenate(codes, axis=None)).tobytes()).decode(),
             "rows": codes[0].shape[1],
             "columns": codes[0].shape[2],
         }

@@ -41,7 +41,18 @@ Labelled = tuple[str, CaptureLike] | tuple[str, CaptureLike, str | None]
 
 @dataclass(frozen=True)
 class Enrollment:
-    """`added` is false if the subject had this very capture already. `quality` is None if no image was judged."""
+    """What `Gallery.enroll` did.
+
+    Attributes:
+        subject: The person's name.
+        eye: "left", "right" or None.
+        added: False if the subject had this very capture already.
+        quality: The score from 0 to 100, or None if no image was judged.
+
+    Example:
+        >>> [gallery.enroll("Ann", iriskit.render_eye(1).image).added for _ in range(2)]
+        [True, False]
+    """
 
     subject: str
     eye: str | None

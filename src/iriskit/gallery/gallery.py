@@ -40,9 +40,30 @@ from iriskit.support.pools import open_pool, stream
 class Gallery:
     """People's eyes in a SQLite file or a PostgreSQL database. Threads and processes may share one.
 
-    `encoder` and `keep_images` are fixed when the gallery is made. `scheduler` is the address of a Dask cluster
-    that does the encoding and searching in place of `workers` threads here. Without `cache`, each search reads
-    the templates afresh, in little memory.
+    `len`, `in` and iteration are over the subjects' names. The methods' examples start from an empty, open
+    `gallery`.
+
+    Args:
+        path_or_url: A file's path, or a PostgreSQL URL or connection string.
+        create: Make the gallery if it is not there.
+        encoder: For a new gallery, a calibrated encoder as `load_encoder` takes it. A gallery whose encoder is a
+            function needs that function each time it is opened to encode images.
+        keep_images: Whether a new gallery keeps images, which `upgrade` needs. By default it does.
+        segmenter: A name, model file or function: whatever `segment` takes.
+        scheduler: The address of a Dask cluster, to encode and search there.
+        workers: The number of threads here; by default one a core.
+        cache: Keep the templates in memory. Otherwise each search reads them afresh, in little memory.
+
+    Raises:
+        GalleryError: It cannot be opened, or was made with other options.
+        ModelError: The encoder cannot be loaded, or is not calibrated.
+        ClusterError: The scheduler cannot be reached.
+
+    Example:
+        >>> with iriskit.Gallery("staff.db") as staff:
+        ...     _ = staff.enroll("Ann", iriskit.render_eye(1).image)
+        ...     list(staff)
+        ['Ann']
     """
 
     def __init__(
@@ -97,6 +118,11 @@ class Gallery:
         self._index.given_encoder = named
 
     def close(self) -> None:
+        """Release the database, the templates in memory and any cluster. Leaving a `with` block does so too.
+
+        Example:
+            >>> iriskit.Gallery("staff.db").close()
+        """
         self._opened.close()
 
     def __enter__(self) -> Self:
@@ -119,7 +145,24 @@ class Gallery:
             return (name for _, name in sorted(store.names().items()))
 
     def subjects(self, offset: int = 0, limit: int | None = None) -> list[Subject]:
-        """Return everyone, or a page of them, in the order of their enrolment."""
+        """List everyone, or a page of them.
+
+        Args:
+            offset: How many to skip.
+            limit: The most to return; by default all.
+
+        Returns:
+            Each `Subject`, in the order of enrolment.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> [subject.name for subject in gallery.subjects(limit=10)]
+            ['Ann']
+        """
         with Store.open(self._database) as store:
             return store.subjects(offset, limit)
 
@@ -131,6 +174,7 @@ class Gallery:
 
     @property
     def keeps_images(self) -> bool:
+        """Whether it keeps each capture's image, which `upgrade` needs."""
         with Store.open(self._database) as store:
             return bool(store.settings.keep_images)
 
@@ -140,7 +184,18 @@ class Gallery:
         return self._database.name
 
     def load(self) -> int:
-        """Bring the templates into memory now, and not at the first search. Return their number."""
+        """Bring the templates into memory now, and not at the first search.
+
+        Returns:
+            The number of templates.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> gallery.load()
+            0
+        """
         return self._index.snapshot().size
 
     def enroll(
@@ -153,9 +208,26 @@ class Gallery:
         allow_duplicate: bool = False,
         allow_mismatch: bool = False,
     ) -> Enrollment:
-        """Store an image or template, durably. An `EnrollmentError` says why not, unless that cause is allowed.
+        """Store a capture under a name. It is on disk when this returns.
 
-        With no `eye`, an ISO record's own label is used.
+        Args:
+            subject: The person's name.
+            capture: An image or a template.
+            eye: "left" or "right". By default, an ISO record's own label, or none.
+            allow_poor: Accept a capture whose quality score is under 30.
+            allow_duplicate: Accept an eye that is enrolled under another name.
+            allow_mismatch: Accept an eye that does not match the subject's. Whoever's it is will verify as them.
+
+        Returns:
+            An `Enrollment`.
+
+        Raises:
+            EnrollmentError: The capture is poor, another's, or not this subject's. Nothing was stored.
+            IrisError: The capture cannot be read or encoded; see `encode`.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
         """
         checks = Checks(not allow_poor, not allow_duplicate, not allow_mismatch)
         return admit(self._index, subject, eye, self._preparing(checks)((capture, GivenEye(eye))), checks)
@@ -168,7 +240,25 @@ class Gallery:
         allow_duplicate: bool = False,
         allow_mismatch: bool = False,
     ) -> list[Enrollment | IrisError]:
-        """Enrol in order, encoding on all cores. A refusal takes its capture's place. A repeat adds nothing twice."""
+        """Enrol many captures in order, encoding on all cores. A repeated run adds nothing twice.
+
+        Args:
+            captures: (subject, capture) or (subject, capture, eye) tuples.
+            allow_poor: Accept a capture whose quality score is under 30.
+            allow_duplicate: Accept an eye that is enrolled under another name.
+            allow_mismatch: Accept an eye that does not match the subject's. Whoever's it is will verify as them.
+
+        Returns:
+            For each capture its `Enrollment`, or the `IrisError` that refused it.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> results = gallery.enroll_all([("Ann", iriskit.render_eye(1).image), ("Bob", b"no image")])
+            >>> [type(result).__name__ for result in results]
+            ['Enrollment', 'ImageError']
+        """
         checks = Checks(not allow_poor, not allow_duplicate, not allow_mismatch)
         return admit_all(self._index, [(*labelled, None)[:3] for labelled in captures], self._preparing(checks), checks)
 
@@ -177,7 +267,27 @@ class Gallery:
             return partial(prepare, self._index.encoder(store), self._segmenter, store.settings.keep_images, checks)
 
     def verify(self, subject: str, probe: CaptureLike, eye: str | None = None, fmr: float = DEFAULT_FMR) -> Comparison:
-        """Compare with the subject's captures of that eye, or with all. The rate covers every capture tried."""
+        """Decide whether an eye is a subject's.
+
+        Args:
+            subject: Who the probe claims to be.
+            probe: An image or a template.
+            eye: "left" or "right", to try only that eye's captures.
+            fmr: The chance of a false match to accept, over all of the captures tried.
+
+        Returns:
+            The `Comparison` with the closest capture.
+
+        Raises:
+            UnknownSubjectError: The gallery has no such subject, or not that eye of theirs.
+            IrisError: The capture cannot be read or encoded; see `encode`.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> gallery.verify("Ann", iriskit.render_eye(1, capture=1).image).match
+            True
+        """
         check_eye(eye)
         check_rate(fmr)
         with Store.open(self._database) as store:
@@ -189,9 +299,24 @@ class Gallery:
         return best_comparison(probe_template(probe, encoder, self._segmenter), templates, fmr)
 
     def identify(self, probe: Probes, fpir: float = DEFAULT_FPIR, fast: bool = False) -> list[Candidate]:
-        """Return the subjects who match one eye, or a person's two, best first.
+        """Find whose eye a probe shows.
 
-        `fpir` is the chance that a stranger gets any candidate. `fast` searches only what a coarse pass leaves.
+        Args:
+            probe: An image or a template; or a person's two eyes, as a pair or one ISO record.
+            fpir: The chance to accept that a stranger matches anyone, between 0 and 1.
+            fast: Search only what a coarse pass leaves. It can lose a weak match, never add one.
+
+        Returns:
+            A `Candidate` for each subject who matches, best first. A stranger gets an empty list.
+
+        Raises:
+            IrisError: The capture cannot be read or encoded; see `encode`.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> [candidate.subject for candidate in gallery.identify(iriskit.render_eye(1, capture=1).image)]
+            ['Ann']
         """
         check_rate(fpir, "fpir")
         snapshot = self._index.snapshot()
@@ -200,7 +325,26 @@ class Gallery:
     def identify_all(
         self, probes: Iterable[Probes], fpir: float = DEFAULT_FPIR, fast: bool = False
     ) -> list[list[Candidate] | IrisError]:
-        """Identify each probe, encoding on all cores. A bad probe's error takes its place."""
+        """Identify many probes, encoding on all cores.
+
+        Args:
+            probes: Each as `identify` takes it.
+            fpir: The chance to accept that a stranger matches anyone, between 0 and 1.
+            fast: Search only what a coarse pass leaves. It can lose a weak match, never add one.
+
+        Returns:
+            For each probe its candidates, or the `IrisError` that it caused.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> probes = [iriskit.render_eye(eye, capture=1).image for eye in (1, 2)]
+            >>> [len(found) for found in gallery.identify_all(probes)]
+            [1, 0]
+        """
         check_rate(fpir, "fpir")
         snapshot = self._index.snapshot()
         work = partial(probe_templates, encoder=snapshot.encoder, segmenter=self._segmenter)
@@ -208,7 +352,24 @@ class Gallery:
         return [eyes if isinstance(eyes, IrisError) else identify(snapshot, eyes, fpir, fast) for eyes in encoded]
 
     def duplicates(self, fpir: float = DEFAULT_FPIR) -> list[Duplicate]:
-        """Find everyone enrolled twice, closest first. `fpir` is the chance of any false pair in the whole list."""
+        """Find everyone who is enrolled twice. The time grows with the square of the gallery.
+
+        Args:
+            fpir: The chance to accept of any false pair in the whole list.
+
+        Returns:
+            Each `Duplicate`, closest first.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> template = iriskit.encode(iriskit.render_eye(1).image)
+            >>> gallery.import_templates([("Ann", template), ("Anne", template)])
+            2
+            >>> len(gallery.duplicates())
+            1
+        """
         check_rate(fpir, "fpir")
         snapshot = self._index.snapshot()
         pairs = snapshot.close_pairs(per_try(fpir, snapshot.size * (snapshot.size - 1) // 2))
@@ -220,37 +381,103 @@ class Gallery:
         return sorted(found, key=lambda pair: (pair.distance, pair.first, pair.second))
 
     def duplicates_seconds(self) -> float:
-        """Estimate how long `duplicates` will take."""
+        """Estimate how long `duplicates` will take, from a few searches.
+
+        Returns:
+            The time in seconds.
+
+        Raises:
+            GalleryError: The gallery cannot be read or written.
+
+        Example:
+            >>> gallery.duplicates_seconds()
+            0.0
+        """
         return self._index.snapshot().close_pairs_seconds()
 
     def remove(self, subject: str) -> None:
-        """Erase a subject's name, templates and images."""
+        """Erase a subject's name, templates and images.
+
+        Args:
+            subject: The person's name.
+
+        Raises:
+            UnknownSubjectError: The gallery has no such subject.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> gallery.remove("Ann")
+            >>> "Ann" in gallery
+            False
+        """
         with Writer.open(self._database) as writer:
             writer.erase(writer.captures_of(subject), self._index.encoder(writer).scheme)
         if self._index.in_use or self._shared:
             self.load()  # drops their codes from memory too
 
     def export(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the encoder and every capture to a file of JSON lines, readable by its owner alone."""
+        """Write the encoder and every capture to a file, readable by its owner alone.
+
+        Args:
+            path: The file to write: NAME.jsonl.
+            overwrite: Replace a file that has other content.
+
+        Raises:
+            IrisError: The name is wrong or taken, or the file cannot be written.
+
+        Example:
+            >>> gallery.export("all.jsonl")
+            >>> Path("all.jsonl").exists()
+            True
+        """
         exchange.export(self._index, Path(path), overwrite)
 
     def import_templates(self, source: str | os.PathLike[str] | Iterable[Labelled]) -> int:
-        """Add ready templates, all or none, **without the checks of `enroll`**. Return how many were new.
+        """Add ready templates, all or none, **without the checks of `enroll`**.
 
-        `source` is an export, a manifest or folder of template files, or (subject, template[, eye]) tuples.
-        An empty gallery takes on their encoder and calibration, and an export's keeping no images, unless it was
-        opened with those options.
+        An empty gallery takes on their encoder and calibration, and an export's setting to keep no images. Options
+        that it was opened with come first.
+
+        Args:
+            source: An export, a manifest or folder of template files, or (subject, template[, eye]) tuples.
+
+        Returns:
+            How many were new.
+
+        Raises:
+            EncoderMismatchError: The templates are not of the gallery's encoder.
+            IrisError: The source cannot be read, or is damaged.
+
+        Example:
+            >>> template = iriskit.encode(iriskit.render_eye(1).image)
+            >>> gallery.import_templates([("Ann", template, "left")])
+            1
         """
         return exchange.import_into(
             self._index, source, encoder_named=self._named_encoder is not None, images_named=self._images_named
         )
 
     def upgrade(self, encoder: EncoderName | None = None, *, allow_loss: bool = False) -> list[str]:
-        """Move to another encoder, from the kept images, in one step. A new calibration alone needs no images.
+        """Move to another encoder in one step, from the kept images. A new calibration alone needs no images.
 
-        If a capture cannot be carried over, nothing changes and the error lists all such. With `allow_loss`
-        they are erased instead, and the list is returned. With no `encoder` it moves to the default one, unless
-        that would lose a custom calibration.
+        Args:
+            encoder: Whatever `load_encoder` takes. By default the default one, unless that would lose a custom
+                calibration.
+            allow_loss: Erase the captures that cannot be carried over.
+
+        Returns:
+            A line for each capture that was erased.
+
+        Raises:
+            UpgradeError: Something would be lost, so nothing was changed. The error lists it all.
+            ModelError: The encoder is not calibrated, or a function that is needed was not given.
+
+        Example:
+            >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+            True
+            >>> gallery.upgrade("gabor"), gallery.encoder.scheme.kind
+            ([], 'gabor')
         """
         named = None if encoder is None else load_encoder(encoder)
         erased = upgrade(self._index, named, self._segmenter, allow_loss)

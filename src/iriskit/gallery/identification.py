@@ -22,7 +22,19 @@ Probes: TypeAlias = CaptureLike | tuple[CaptureLike, CaptureLike] | list[Capture
 
 @dataclass(frozen=True)
 class Candidate:
-    """A subject who matches. `fpir` is the chance that a stranger comes this close to anyone in the gallery."""
+    """A subject who matches, from `Gallery.identify`.
+
+    Attributes:
+        subject: The person's name.
+        distance: To their closest capture, from 0 to 1.
+        fpir: The chance that a stranger comes this close to anyone in the gallery.
+
+    Example:
+        >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+        True
+        >>> gallery.identify(iriskit.render_eye(1, capture=1).image)[0].fpir < 1e-3
+        True
+    """
 
     subject: str
     distance: float
@@ -31,7 +43,20 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Duplicate:
-    """Two subjects who have an eye in common. `first` was enrolled earlier."""
+    """Two subjects who have an eye in common, from `Gallery.duplicates`.
+
+    Attributes:
+        first: The name that was enrolled earlier.
+        second: The other name.
+        distance: Between their closest captures, from 0 to 1.
+
+    Example:
+        >>> template = iriskit.encode(iriskit.render_eye(1).image)
+        >>> gallery.import_templates([("Ann", template), ("Anne", template)])
+        2
+        >>> [(pair.first, pair.second) for pair in gallery.duplicates()]
+        [('Ann', 'Anne')]
+    """
 
     first: str
     second: str

@@ -29,7 +29,20 @@ _NAMES = select(subjects).where(subjects.c.name.is_not(None))
 
 @dataclass(frozen=True)
 class Subject:
-    """A name, and how many captures it has of each eye."""
+    """One person, from `Gallery.subjects`.
+
+    Attributes:
+        name: Their name.
+        left: The number of captures of the left eye.
+        right: The number of the right eye.
+        unlabelled: The number with no eye given.
+
+    Example:
+        >>> gallery.enroll("Ann", iriskit.render_eye(1).image, "left").added
+        True
+        >>> gallery.subjects()
+        [Subject(name='Ann', left=1, right=0, unlabelled=0)]
+    """
 
     name: str
     left: int

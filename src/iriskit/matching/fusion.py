@@ -47,7 +47,20 @@ def fuse_templates(captures: Sequence[Template]) -> Fusion:
 
 @dataclass(frozen=True)
 class PersonComparison:
-    """One decision from two eyes. `fmr` is the chance that two different people are this close."""
+    """One decision from two eyes, from `compare_both_eyes`. It is true if the people match.
+
+    Attributes:
+        match: Whether `fmr` is at most the rate that was asked for.
+        fmr: The chance that two different people are this close.
+        left: The left eyes' `Comparison`.
+        right: The right eyes'.
+
+    Example:
+        >>> a, b = ([iriskit.render_eye(eye, capture).image for eye in (1, 2)] for capture in (0, 1))
+        >>> result = iriskit.compare_both_eyes(a, b)
+        >>> result.left.match, result.right.match
+        (True, True)
+    """
 
     match: bool
     fmr: float

@@ -22,11 +22,18 @@ _LEAST_SHARE = 8  # blocks; fewer are not worth another thread
 
 @dataclass(frozen=True)
 class Comparison:
-    """The outcome of matching two eyes. It is true if they match.
+    """The outcome of matching two eyes, from `compare`. It is true if they match.
 
-    `fmr` is the chance that two different eyes are this close. `distance` is adjusted for the overlap, and
-    `raw_distance` is the plain fraction of differing bits. `rotation` is how many degrees clockwise the
-    second eye is turned from the first.
+    Attributes:
+        match: Whether `fmr` is at most the rate that was asked for.
+        fmr: The chance that two different eyes are this close.
+        distance: From 0 to 1, adjusted for the overlap. It is comparable within one encoder only.
+        raw_distance: The plain share of differing bits.
+        rotation: Degrees clockwise from the first eye to the second.
+
+    Example:
+        >>> bool(iriskit.compare(iriskit.render_eye(1).image, iriskit.render_eye(2).image))
+        False
     """
 
     match: bool
@@ -112,7 +119,21 @@ class SlicedCodes:
 
 
 class TemplateIndex(SlicedCodes):
-    """Templates laid out for the kernel. Build one to search the same references many times."""
+    """References laid out for the kernel. Build one to search them many times.
+
+    Args:
+        templates: One or more templates of one encoder.
+
+    Raises:
+        TemplateError: There are none, or one is no template.
+        EncoderMismatchError: The templates come from different encoders.
+
+    Example:
+        >>> a, b = (iriskit.encode(iriskit.render_eye(eye).image) for eye in (1, 2))
+        >>> index = iriskit.TemplateIndex([a, b])
+        >>> int(iriskit.distances(b, index).argmin())
+        1
+    """
 
     def __init__(self, templates: Iterable[Template]) -> None:
         templates = list(templates)
@@ -127,6 +148,23 @@ class TemplateIndex(SlicedCodes):
         map_batch(fill, self._shares())
 
     def scores(self, probe: Template) -> Scores:
+        """Compare one probe with every reference.
+
+        Args:
+            probe: A template of the references' encoder.
+
+        Returns:
+            Arrays with an entry for each reference: `distance`, the `overlap` and `differing` in bits, and the best
+            `shift` in columns.
+
+        Raises:
+            EncoderMismatchError: The templates come from different encoders.
+
+        Example:
+            >>> a, b = (iriskit.encode(iriskit.render_eye(eye).image) for eye in (1, 2))
+            >>> int(iriskit.TemplateIndex([a, b]).scores(a).differing[0])
+            0
+        """
         self.scheme.require_same(probe.scheme)
         parts = map_batch(partial(self.block_scores, Probe(probe)), self._shares())
         return parts[0] if len(parts) == 1 else Scores(*map(np.concatenate, zip(*parts, strict=True)))
@@ -140,7 +178,24 @@ class TemplateIndex(SlicedCodes):
 def distances(
     probes: Iterable[Template] | Template, references: Iterable[Template] | Template | TemplateIndex
 ) -> Array:
-    """Return the distance from every probe (rows) to every reference (columns), using all cores."""
+    """Measure the distance from every probe to every reference, on all cores. This needs no calibration.
+
+    Args:
+        probes: One template, or several.
+        references: One template, several, or a `TemplateIndex`.
+
+    Returns:
+        Float32 distances from 0 to 1, with a row for each probe and a column for each reference.
+
+    Raises:
+        TemplateError: One of them is no template.
+        EncoderMismatchError: The templates come from different encoders.
+
+    Example:
+        >>> a, b = (iriskit.encode(iriskit.render_eye(eye).image) for eye in (1, 2))
+        >>> iriskit.distances([a], [a, b]).shape
+        (1, 2)
+    """
     probes = _as_list(probes)
     references = references if isinstance(references, TemplateIndex) else _as_list(references)
     result = np.empty((len(probes), len(references)), np.float32)

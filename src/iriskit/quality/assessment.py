@@ -22,9 +22,18 @@ _LIKELY_CAUSE = 0.2
 
 @dataclass(frozen=True)
 class Quality:
-    """`score` runs from 0 to 100. `advice` puts the most limiting cause first, and is empty for a good capture.
+    """How well a capture will match, from `assess`.
 
-    `measures` holds None for what could not be measured, and `flagged` names those past their thresholds.
+    Attributes:
+        score: From 0 to 100. From 35 up a capture is expected to match; 0 gives no template.
+        advice: What to change, the most limiting cause first. It is empty for a good capture.
+        measures: Each measure of docs/quality.md by name, or None if it could not be measured.
+        flagged: The names of the measures that are past their thresholds.
+
+    Example:
+        >>> quality = iriskit.assess(iriskit.render_eye(1).image)
+        >>> quality.advice, quality.measures["iris_radius"] > 80
+        ((), True)
     """
 
     score: float

@@ -15,7 +15,23 @@ _TRIPLES = np.random.default_rng(0).random((200, 3))
 
 
 def segmentation_from_mask(iris: Mask) -> Segmentation:
-    """Return the segmentation that a mask of the visible iris, drawn by hand or otherwise, stands for."""
+    """Fit both boundaries to a mask of your own.
+
+    Args:
+        iris: Booleans in the image's shape, true on the visible iris and false on the pupil.
+
+    Returns:
+        A `Segmentation`, to give as `segmenter=`.
+
+    Raises:
+        NoIrisError: The mask is empty, or is no part of a ring.
+
+    Example:
+        >>> eye = iriskit.render_eye(1)
+        >>> found = iriskit.segmentation_from_mask(eye.segmentation().iris)
+        >>> abs(found.iris_boundary.radius - eye.iris.radius) < 2
+        True
+    """
     shape = (iris.shape[0], iris.shape[1])
     return segmentation_from_maps(shape, Window.whole(shape, shape), {"iris": iris.astype(np.float32)})
 

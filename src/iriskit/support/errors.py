@@ -11,7 +11,15 @@ _DATA_LIKE = re.compile(r"\A\s*(data:|\{\s*[\"'])|[\0-\x1f]|\A[\w+/=%-]{128,}\Z"
 
 
 class IrisError(Exception):
-    """Base of all errors caused by input or options."""
+    """Base of all errors caused by input or options. The message names the file, the cause and the cure.
+
+    Example:
+        >>> try:
+        ...     iriskit.encode("absent.png")
+        ... except iriskit.IrisError as error:
+        ...     print(type(error).__name__)
+        ImageError
+    """
 
 
 class ImageError(IrisError):

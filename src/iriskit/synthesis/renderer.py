@@ -13,6 +13,9 @@ from iriskit.synthesis.labelled import LabelledEye, as_labels, as_pixels
 from iriskit.synthesis.paint import blur, clouds, grain, hairs, mix, ramp
 from iriskit.synthesis.texture import iris_texture
 
+# Rendered training eyes start here, far from the small identities that demos and tests use.
+FIRST_TRAINING_IDENTITY = 1_000_000
+
 
 @dataclass(frozen=True)
 class Pose:
@@ -32,7 +35,22 @@ class Pose:
 
 
 def render_eye(identity: int, capture: int = 0, size: tuple[int, int] = (640, 480), **pose: Any) -> LabelledEye:
-    """Render one capture of an eye at `size` (width, height). Keywords fix fields of its random `Pose`."""
+    """Render one capture of a made-up eye. The same arguments give the same image.
+
+    Args:
+        identity: A number from 0 up, which fixes the iris pattern and the face.
+        capture: A number from 0 up, which seeds the pose.
+        size: The image's width and height, in pixels.
+        pose: Parts of the pose to fix: `x`, `y`, `radius` and `defocus` in pixels; `rotation` and `gaze` in degrees;
+            `dilation` and `openness` from 0 to 1; `noise` in grey levels; the number of `lashes` and of `reflections`.
+
+    Returns:
+        An eye with its uint8 `image`, its true `pupil` and `iris` ellipses, and `segmentation()`.
+
+    Example:
+        >>> iriskit.render_eye(identity=5, dilation=0.6, rotation=10).image.shape
+        (480, 640)
+    """
     rng = np.random.default_rng([identity, 2, capture])
     scene = _Scene(identity, replace(_random_pose(rng, size), **pose), size[::-1], rng)
     image = mix(scene.skin(), scene.eyeball(), scene.opening)

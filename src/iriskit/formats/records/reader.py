@@ -19,7 +19,24 @@ from iriskit.support.files import contents_of, source_name
 
 @dataclass(frozen=True)
 class RecordImage:
-    """One image of a record. `eye`, `quality` (0 to 100), `kind` and `captured_at` are None if it does not say."""
+    """One image of a record. What the record does not say is None.
+
+    Attributes:
+        eye: "left" or "right".
+        quality: The stated score, from 0 to 100.
+        kind: Such as "cropped" or "masked".
+        format: How `data` is coded, such as "png".
+        size: The stated width and height in pixels; 0 if not stated.
+        depth: The stated bits per pixel.
+        orientation: The record's flags for flipping, which `pixels` follows.
+        data: The image as it is stored.
+        captured_at: When it was taken, in UTC.
+
+    Example:
+        >>> record = iriskit.read_record(iriskit.write_record(iriskit.render_eye(1).image, "left"))
+        >>> record.images[0].kind, record.images[0].pixels.ndim
+        ('cropped', 2)
+    """
 
     eye: str | None
     quality: int | None
@@ -55,11 +72,35 @@ class RecordImage:
 
 @dataclass(frozen=True)
 class Record:
+    """An ISO iris record, from `read_record`.
+
+    Attributes:
+        edition: 2005 or 2011.
+        images: Each `RecordImage`, in the record's order.
+
+    Example:
+        >>> record = iriskit.read_record(iriskit.write_record(iriskit.render_eye(1).image, "left"))
+        >>> record.edition, len(record.images)
+        (2011, 1)
+    """
+
     edition: int
     images: tuple[RecordImage, ...]
 
     def only_eye(self) -> RecordImage:
-        """Return the best image of the record's one eye. Never choose between two eyes."""
+        """Choose the best image of the record's one eye.
+
+        Returns:
+            The `RecordImage` of the highest quality.
+
+        Raises:
+            RecordError: The record holds two eyes, or several unmarked images.
+
+        Example:
+            >>> record = iriskit.read_record(iriskit.write_record(iriskit.render_eye(1).image, "left"))
+            >>> record.only_eye().eye
+            'left'
+        """
         eyes = {image.eye for image in self.images}
         if len(eyes) > 1 or (eyes == {None} and len(self.images) > 1):
             held = "two eyes" if eyes == {"left", "right"} else "several images, not all marked as one eye"
@@ -68,7 +109,22 @@ class Record:
 
 
 def read_record(data: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Record:
-    """Parse an ISO/IEC 19794-6 record, given as bytes or a path."""
+    """Parse an ISO/IEC 19794-6 record of the 2005 or 2011 edition.
+
+    Args:
+        data: The record's bytes or path.
+
+    Returns:
+        A `Record`. Its images are decoded when their pixels are read.
+
+    Raises:
+        RecordError: It is no such record, or is damaged.
+
+    Example:
+        >>> record = iriskit.read_record(iriskit.write_record(iriskit.render_eye(1).image, "left"))
+        >>> [image.eye for image in record.images]
+        ['left']
+    """
     with prefix_errors(source_name(data, "record")):
         return parse_record(contents_of(data, RecordError))
 
