@@ -1,5 +1,7 @@
 """The `evaluate` verbs."""
 
+import os
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,7 +11,9 @@ from typer.core import TyperGroup
 
 from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
+    ENCODER_NAMES,
     EXIT_ERROR,
+    OWN_ENCODERS,
     AsJson,
     DataSets,
     Device,
@@ -29,7 +33,7 @@ from iriskit.cli.common import (
 )
 from iriskit.cli.outputs import data_files, guard, require_free
 from iriskit.support.errors import DataSetError, ImageError, IrisError
-from iriskit.support.files import write_file
+from iriskit.support.files import starts_with, write_file
 
 
 class _RecognitionByDefault(TyperGroup):
@@ -43,9 +47,32 @@ app = command_group("Measure accuracy on labelled images. 'evaluate DATA' measur
 
 @app.command()
 def recognition(
-    data: DataSets,
+    data: Annotated[
+        list[Path] | None,
+        typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders laid out as SUBJECT/L/NAME or the like."),
+    ] = None,
+    pairs: Annotated[Path | None, typer.Option(help="Score only these pairs: a CSV file with columns a,b.")] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Give the rates by a manifest's column.")
+    ] = None,
+    encoder: Annotated[
+        list[str] | None,
+        typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}; repeat to compare.  [default: {DEFAULT_ENCODER}]"),
+    ] = None,
+    embeddings: Annotated[
+        list[Path] | None, typer.Option(help="A .npy file with a row of floats for each image; repeat to compare.")
+    ] = None,
+    score_file: Annotated[
+        list[Path] | None,
+        typer.Option(help="Another system's scores: a,b and distance or similarity; repeat to compare."),
+    ] = None,
+    scores_are: Annotated[
+        str | None, typer.Option(help="distances or similarities, for a score file that does not say.")
+    ] = None,
+    scores: Annotated[Path | None, typer.Option(help="Write every pair's score here.")] = None,
+    score_format: Annotated[str, typer.Option(help="For --scores: csv, bob or pyeer.")] = "csv",
+    plot: Annotated[Path | None, typer.Option(help="Write the DET curves here, as .svg or .pdf.")] = None,
     report: Report = None,
-    encoder: EncoderName = DEFAULT_ENCODER,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     masks: Annotated[bool, typer.Option("--masks", help="Use the manifest's masks, not a segmenter.")] = False,
     device: Device = "cpu",
@@ -53,23 +80,68 @@ def recognition(
     overwrite: Overwrite = False,
     as_json: AsJson = False,
 ) -> None:
-    """Match every image against every other, and give the error rates. Several data sets are pooled."""
+    """Give the error rates, over all pairs or a protocol's. Several data sets are pooled."""
     from iriskit.datasets.captures import load_captures
-    from iriskit.evaluation.recognition import MANIFEST_MASKS, evaluate_recognition
+    from iriskit.evaluation.evaluate import evaluate
+    from iriskit.evaluation.recognition import MANIFEST_MASKS
+    from iriskit.evaluation.results import PLOT_STARTS, plot_suffix
+    from iriskit.evaluation.score_files import CSV_START, score_paths
 
-    segmenter = MANIFEST_MASKS if masks else segmenter
-    captures = load_captures(*data)
-    _guard_report(report, data_files(data, captures), (encoder, segmenter), overwrite)
-    result = evaluate_recognition(captures, encoder, segmenter=segmenter, device=device, workers=workers)
+    data, encoder, embeddings, score_file = data or [], encoder or [], embeddings or [], score_file or []
+    captures, segmenter = load_captures(*data), MANIFEST_MASKS if masks else segmenter
+    inputs = [*data_files(data, captures), *embeddings, *score_file, *filter(None, [pairs])]
+    models = [*encoder, segmenter]
+
+    def guard_outputs(systems: int) -> None:
+        starts = [(plot, PLOT_STARTS[plot_suffix(plot)])] if plot else []
+        for path in score_paths(scores, score_format, systems) if scores else ():
+            starts.append(
+                (path, CSV_START if score_format == "csv" else b"-1 " if starts_with(path, b"-1 ") else b"1 ")
+            )
+        outputs = [path for path, _ in starts]
+        _require_distinct([*outputs, *filter(None, [report])])
+        _guard_report(report, inputs, models, overwrite)
+        guard(outputs, inputs, models)
+        for path, start in starts:
+            require_free(path, overwrite, start)
+
+    if score_format != "csv" and not scores:
+        raise IrisError("--score-format is for the file that --scores writes; give that too")
+    guard_outputs(len([*encoder, *embeddings, *score_file]) or 1)
+    result = evaluate(
+        captures,
+        encoder or None,
+        pairs=pairs,
+        by=by or (),
+        embeddings={str(path): path for path in embeddings} or None,
+        score_files=score_file,
+        scores_are=scores_are,
+        segmenter=segmenter,
+        device=device,
+        workers=workers,
+    )
     if as_json:
         print_json(result.summary())
     else:
-        print_table(result.table())
+        for number, table in enumerate(result.tables()):
+            if number:
+                print()
+            print_table(table)
+    guard_outputs(len(result.systems))  # a score file may have held several
+    if scores:
+        result.write_scores(scores, score_format, overwrite=overwrite)
+    if plot:
+        result.write_plot(plot, overwrite=overwrite)
     if report:
-        from iriskit.evaluation.recognition_report import recognition_report
+        result.write_report(report, overwrite=overwrite)
+    failures = {str(error): error for system in result.systems.values() for error in system.failures}
+    _list_failures(list(failures.values()))
 
-        write_file(report, recognition_report(result, segmenter), private=True, overwrite=overwrite)
-    _list_failures(result.failures)
+
+def _require_distinct(outputs: list[Path]) -> None:
+    for place, count in Counter(map(os.path.realpath, outputs)).items():
+        if count > 1:
+            raise IrisError(f"{place}: two outputs have this name; give each its own")
 
 
 @app.command()

@@ -4,13 +4,14 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from iriskit.api.images import read_image
 from iriskit.api.listing import ListedFile, list_files
 from iriskit.support.arrays import Mask
 from iriskit.support.errors import DataSetError
 
+Source: TypeAlias = str | os.PathLike[str]  # a manifest or a folder
 HELD_OUT_SHARE = 0.22
 
 
@@ -42,6 +43,13 @@ class Capture(ListedFile):
 def load_captures(*sources: str | os.PathLike[str], **options: Any) -> list[Capture]:
     """Read manifests or folders. `options` are those of `list_files`."""
     return [Capture(**vars(file)) for file in list_files(*sources, **options)]
+
+
+def captures_of(data: Source | Sequence[Source | Capture]) -> list[Capture]:
+    """Read one source or several. Captures that are read already pass through."""
+    parts = [data] if isinstance(data, str | os.PathLike) else list(data)
+    ready = [part for part in parts if isinstance(part, Capture)]
+    return ready + load_captures(*(part for part in parts if not isinstance(part, Capture)))
 
 
 def hold_out(

@@ -153,14 +153,14 @@ def evaluate_compression(
     def matched(probes: Setting, references: Setting, segmenter: str) -> Pairs | None:
         sides = ([outcome.templates[segmenter] for outcome in outcomes[setting]] for setting in (probes, references))
         try:
-            return Pairs(captures, distance_matrix(*sides))
+            return Pairs.of_matrix(captures, distance_matrix(*sides))
         except DataSetError:  # nothing could be encoded
             return None
 
     pairs = {setting: {name: matched(setting, setting, name) for name in rows[0][0].templates} for setting in settings}
     against_intact = {setting: matched(setting, settings[0], "network") for setting in settings}
     if intact := against_intact[settings[0]]:
-        warn_of_mislabelled(captures, captures, intact.matrix, load_encoder("gabor").scheme.impostors)
+        warn_of_mislabelled(captures, captures, intact.scores.values, load_encoder("gabor").scheme.impostors)
     return CompressionStudy(captures, outcomes, pairs, against_intact, unreadable)
 
 

@@ -86,6 +86,7 @@ def evaluate_identification(
     """`options` are those of `encode_captures`."""
     require_pairs(captures)
     encoder = load_encoder(encoder, options.get("device", "cpu"))
+    encoder.scheme.impostors.require_calibrated()
     return identification_of(captures, encode_captures(captures, encoder, **options), encoder.scheme.impostors)
 
 

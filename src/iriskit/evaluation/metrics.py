@@ -43,6 +43,14 @@ class ErrorCurve:
     def fnmr_at(self, fmr: float) -> float:
         return float(self.fnmr(self.threshold(fmr)))
 
+    def det_points(self, count: int) -> list[dict[str, float]]:
+        """Return up to `count` points of the trade-off, evenly spread over the logarithm of the false match rate."""
+        rates = [0, *np.geomspace(self.impostor_share[1], 1, count - 1)]
+        return [
+            {"threshold": threshold, "fmr": float(self.fmr(threshold)), "fnmr": float(self.fnmr(threshold))}
+            for threshold in sorted(set(map(self.threshold, rates)))
+        ]
+
     def eer(self) -> float:
         """Return the least that the larger of the two error rates can be made."""
         thresholds = np.append(self.genuine[np.isfinite(self.genuine)], -np.inf)
@@ -73,6 +81,9 @@ class Estimate:
         """Take the figure on the data itself, followed by its bootstrap replicates."""
         low, high = np.percentile(values[1:], (2.5, 97.5))
         return cls(float(values[0]), float(low), float(high))
+
+    def plain(self) -> str:
+        return f"{self.value:.2f} ({self.low:.2f} to {self.high:.2f})"
 
     def percent(self) -> str:
         return f"{100 * self.value:.2f}% ({100 * self.low:.2f} to {100 * self.high:.2f})"

@@ -1,4 +1,4 @@
-"""All pairs of a data set, and the bootstrap over its subjects."""
+"""The pairs of a data set by kind, and the bootstrap over its subjects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +8,11 @@ import numpy as np
 from iriskit.core.template import Template
 from iriskit.datasets.captures import Capture, numbered
 from iriskit.evaluation.metrics import ErrorCurve
+from iriskit.evaluation.scores import Scores
 from iriskit.matching.scores import distances
 from iriskit.support.arrays import Array
 from iriskit.support.errors import DataSetError, IrisError
+from iriskit.support.parallel import map_batch
 
 MAX_IMAGES = 20_000  # all pairs are held in memory
 REPLICATES = 300
@@ -31,6 +33,10 @@ class PairList:
     def count(self) -> int:
         return round(float(self.weight.sum()))
 
+    def count_within(self, threshold: float) -> int:
+        """Return how many of the pairs match at a threshold."""
+        return round(float(self.weight[self.distance <= threshold].sum()))
+
 
 def distance_matrix(probes: Sequence[Template | IrisError], references: Sequence[Template | IrisError]) -> Array:
     """Return all distances, infinite wherever an image failed to encode."""
@@ -38,6 +44,18 @@ def distance_matrix(probes: Sequence[Template | IrisError], references: Sequence
     matrix = np.full((len(probes), len(references)), np.inf, np.float32)
     matrix[np.ix_(list(rows), list(columns))] = distances(rows.values(), columns.values())
     return matrix
+
+
+def listed_distances(templates: Sequence[Template | IrisError], protocol: Array) -> Array:
+    """Return the distance for each row of two positions. Each probe is prepared once, for all of its references."""
+    result, order = np.empty(len(protocol), np.float32), np.argsort(protocol[:, 0], kind="stable")
+
+    def score(rows: Array) -> None:
+        probe = templates[protocol[rows[0], 0]]
+        result[rows] = distance_matrix([probe], [templates[position] for position in protocol[rows, 1]])[0]
+
+    map_batch(score, np.split(order, np.flatnonzero(np.diff(protocol[order, 0])) + 1), progress="Matching")
+    return result
 
 
 def different_eyes(rows: Sequence[Capture], columns: Sequence[Capture], matrix: Array) -> Array:
@@ -61,17 +79,25 @@ def require_size(captures: Sequence[Capture]) -> None:
 
 
 class Pairs:
-    """Every pair once. A failed image's genuine pairs count as misses; it adds no easy impostor pairs."""
+    """A failed image's genuine pairs count as misses; it adds no easy impostor pairs."""
 
-    def __init__(self, captures: Sequence[Capture], matrix: Array) -> None:
-        self.subjects = np.array(numbered(capture.subject for capture in captures))
-        self.eyes = np.array(numbered(capture.identity for capture in captures))
-        self.matrix = matrix
-        same = self.eyes[:, None] == self.eyes
-        self.genuine = self._listed(np.triu(same, 1), len(matrix) ** 2)
-        self.impostor = self._listed(different_eyes(captures, captures, matrix), _EXACT_IMPOSTORS)
-        if not (len(self.impostor.distance) and np.isfinite(self.genuine.distance).any()):
+    def __init__(self, scores: Scores) -> None:
+        self.scores = scores
+        self.subjects = np.array(numbered(capture.subject for capture in scores.captures))
+        self.genuine, self.impostor = _listed(scores, genuine=True), _listed(scores, genuine=False)
+
+    @classmethod
+    def of_matrix(cls, captures: Sequence[Capture], matrix: Array) -> "Pairs":
+        return cls(Scores(captures, matrix)).require_both_kinds()
+
+    @property
+    def has_both_kinds(self) -> bool:
+        return bool(len(self.impostor.distance) and np.isfinite(self.genuine.distance).any())
+
+    def require_both_kinds(self) -> "Pairs":
+        if not self.has_both_kinds:
             raise DataSetError("too few of the images could be encoded to compare both same and different eyes")
+        return self
 
     def curve(self, copies: Array | None = None) -> ErrorCurve:
         """Return the error curve, with each subject counted `copies` times."""
@@ -90,16 +116,19 @@ class Pairs:
         for _ in range(REPLICATES):
             yield np.bincount(rng.integers(count, size=count), minlength=count)
 
-    def _listed(self, chosen: Array, exact: int) -> PairList:
-        values = self.matrix[chosen]
-        step = max(1, -(-(len(values) - exact) // exact))
-        limit = np.partition(values, exact)[exact] if step > 1 else np.inf
-        keep = values <= limit
-        keep[::step] = True
-        kept = np.zeros_like(chosen)
-        kept[chosen] = keep
-        values = values[keep]
-        order, thinned = np.argsort(values, kind="stable"), values > limit
-        weight = np.where(thinned, (len(keep) - (~thinned).sum()) / max(thinned.sum(), 1), 1)
-        first, second = np.nonzero(kept)
-        return PairList(first[order], second[order], values[order].astype(np.float64), weight[order])
+
+def _listed(scores: Scores, genuine: bool) -> PairList:
+    values = scores.genuine if genuine else scores.impostor
+    step = 1 if genuine else max(1, -(-(len(values) - _EXACT_IMPOSTORS) // _EXACT_IMPOSTORS))
+    limit = np.partition(values, _EXACT_IMPOSTORS)[_EXACT_IMPOSTORS] if step > 1 else np.inf
+    keep = values <= limit
+    keep[::step] = True
+    kept, start = [], 0
+    for pairs, _ in scores.chunks(genuine):
+        kept.append(pairs[keep[start : start + len(pairs)]])
+        start += len(pairs)
+    values = values[keep]
+    order, thinned = np.argsort(values, kind="stable"), values > limit
+    weight = np.where(thinned, (len(keep) - (~thinned).sum()) / max(thinned.sum(), 1), 1)
+    first, second = np.concatenate(kept)[order].T.copy()
+    return PairList(first, second, values[order].astype(np.float64), weight[order])

@@ -110,6 +110,7 @@ def evaluate_quality(
     """Study the captures whose eye has a true template. A seeded share of them is `degraded` first."""
     require_pairs(captures)
     encoder = load_encoder(encoder, device)
+    encoder.scheme.impostors.require_calibrated()
     intact = encode_captures(captures, encoder, device=device, workers=workers)
     unreadable = [error for error in intact if isinstance(error, ImageError)]
     jobs = [
@@ -142,7 +143,7 @@ def evaluate_quality(
     rankings["fitted fusion"] = _fitted_fusion(
         measures, true, np.array(numbered(capture.subject for capture, _ in jobs))
     )
-    pairs = Pairs([capture for capture, _ in jobs], distance_matrix(templates, templates))
+    pairs = Pairs.of_matrix([capture for capture, _ in jobs], distance_matrix(templates, templates))
     return QualityStudy(
         pairs, qualities, applied, rankings, encoder.scheme.impostors.threshold(DEFAULT_FMR), unreadable
     )

@@ -1,10 +1,8 @@
-"""Recognition accuracy on a labelled data set, and calibration on one."""
+"""Encoding a labelled data set, and calibrating an encoder on one."""
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
-
-import numpy as np
 
 from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.images import read_image
@@ -12,17 +10,16 @@ from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.api.pipeline import as_template, stored_template
 from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.api.unwrapping import segment_and_unwrap
-from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip
 from iriskit.core.template import Template
-from iriskit.datasets.captures import Capture
+from iriskit.datasets.captures import Capture, Source, captures_of
 from iriskit.encoding.encoder import Encoder
-from iriskit.evaluation.labels import mislabelled, warn_of_mislabelled
-from iriskit.evaluation.metrics import Estimate, enrol_first_captures, mated_ranks
-from iriskit.evaluation.pairs import Pairs, different_eyes, distance_matrix, require_pairs, require_size
+from iriskit.evaluation.labels import mislabelled
+from iriskit.evaluation.pairs import different_eyes, distance_matrix, require_size
 from iriskit.matching.calibration import MIN_EYES, MIN_IMAGES, fit_impostor_model
 from iriskit.segmentation.boundaries import segmentation_from_mask
-from iriskit.support.arrays import Array, Pixels
+from iriskit.support.arrays import Pixels
 from iriskit.support.errors import DataSetError, IrisError, prefix_errors
 from iriskit.support.parallel import keeping_errors, map_batch
 
@@ -30,96 +27,47 @@ from iriskit.support.parallel import keeping_errors, map_batch
 MANIFEST_MASKS = "masks"
 
 
-@dataclass(frozen=True)
-class Recognition:
-    """Rates are fractions. `failures` are the images that gave no template."""
-
-    encoder: str
-    captures: Sequence[Capture] = field(repr=False)
-    failures: list[IrisError]
-    pairs: Pairs = field(repr=False)
-    figures: dict[str, Estimate]
-    threshold: float  # at the default false match rate
-
-    def summary(self) -> dict[str, Any]:
-        return {
-            "encoder": self.encoder,
-            "images": len(self.captures),
-            "subjects": int(self.pairs.subjects.max() + 1),
-            "eyes": int(self.pairs.eyes.max() + 1),
-            "genuine_pairs": self.pairs.genuine.count,
-            "impostor_pairs": self.pairs.impostor.count,
-            "failures_to_encode": len(self.failures),
-            **{name: vars(estimate) for name, estimate in self.figures.items()},
-            "false_matches_at_default": round(
-                self.pairs.impostor.weight[self.pairs.impostor.distance <= self.threshold].sum()
-            ),
-            "failures": [str(failure) for failure in self.failures],
-        }
-
-    def table(self) -> list[tuple[str, str]]:
-        counts, figures = self.summary(), self.figures
-        separation = figures["d_prime"]
-        return [
-            ("Encoder", self.encoder),
-            ("Images", "{images:,} of {eyes:,} eyes, {subjects:,} subjects".format_map(counts)),
-            ("Pairs", "{genuine_pairs:,} genuine, {impostor_pairs:,} impostor".format_map(counts)),
-            (
-                "Failures to encode",
-                f"{len(self.failures)} ({len(self.failures) / len(self.captures):.2%}), counted as misses",
-            ),
-            ("EER", figures["eer"].percent()),
-            ("FNMR at FMR 1e-3", figures["fnmr_at_1e-3"].percent()),
-            ("FNMR at FMR 1e-4", figures["fnmr_at_1e-4"].percent()),
-            ("FNMR at the default threshold", figures["fnmr_at_default"].percent()),
-            ("False matches at the default", str(counts["false_matches_at_default"])),
-            ("d'", f"{separation.value:.2f} ({separation.low:.2f} to {separation.high:.2f})"),
-            ("Rank-1", figures["rank_1"].percent()),
-        ]
+def encode_captures(captures: Sequence[Capture], encoder: EncoderName, **options: Any) -> list[Template | IrisError]:
+    """`options` are those of `encode_with_each`."""
+    return encode_with_each(captures, [encoder], **options)[0]
 
 
-def evaluate_recognition(
-    captures: Sequence[Capture], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
-) -> Recognition:
-    """Match every image against every other. `options` are those of `encode_captures`."""
-    require_pairs(captures)
-    encoder = load_encoder(encoder, options.get("device", "cpu"))
-    templates = encode_captures(captures, encoder, **options)
-    pairs, threshold = (
-        Pairs(captures, distance_matrix(templates, templates)),
-        encoder.scheme.impostors.threshold(DEFAULT_FMR),
-    )
-    warn_of_mislabelled(captures, captures, pairs.matrix, encoder.scheme.impostors)
-    figures = {name: Estimate.of(values) for name, values in bootstrap_figures(pairs, threshold).items()}
-    failures = [result for result in templates if isinstance(result, IrisError)]
-    return Recognition(str(encoder.scheme), captures, failures, pairs, figures, threshold)
-
-
-def encode_captures(
+def encode_with_each(
     captures: Sequence[Capture],
-    encoder: EncoderName,
+    encoders: Sequence[EncoderName],
     *,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
     workers: int | None = None,
-) -> list[Template | IrisError]:
-    """Encode on all cores. `segmenter` may be `MANIFEST_MASKS`. A capture may be a ready template."""
-    encoder = load_encoder(encoder, device)
+) -> list[list[Template | IrisError]]:
+    """Segment once for all the encoders. `segmenter` may be `MANIFEST_MASKS`, and a capture a ready template."""
+    loaded = [load_encoder(encoder, device) for encoder in encoders]
     if segmenter != MANIFEST_MASKS:
         load_segmenter(segmenter, device)  # fail now, not once for every image
     elif bare := [capture.path for capture in captures if capture.iris_column is None]:
         raise DataSetError(f"{bare[0]} has no mask, so the manifest's masks cannot replace the segmenter")
 
-    def encode(capture: Capture) -> Template:
+    @keeping_errors
+    def prepare(capture: Capture) -> Template | Strip:
         if template := stored_template(capture.path):
-            with prefix_errors(capture.path):
-                return as_template(template, encoder)
+            return template
         image = read_image(capture.path)
         with prefix_errors(capture.path):
-            _, strip = segment_and_unwrap(image, segmenter_for(capture, image, segmenter), device)
-            return encoder(strip)
+            return segment_and_unwrap(image, segmenter_for(capture, image, segmenter), device)[1]
 
-    return map_batch(keeping_errors(encode), captures, workers=workers, progress="Encoding")
+    def encode(capture: Capture) -> list[Template | IrisError]:
+        if isinstance(source := prepare(capture), IrisError):
+            return [source] * len(loaded)
+
+        @keeping_errors
+        def template_of(encoder: Encoder) -> Template:
+            with prefix_errors(capture.path):
+                return as_template(source, encoder) if isinstance(source, Template) else encoder(source)
+
+        return [template_of(encoder) for encoder in loaded]
+
+    rows = map_batch(encode, captures, workers=workers, progress="Encoding")
+    return [[row[number] for row in rows] for number in range(len(loaded))]
 
 
 def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> SegmenterName | Segmentation:
@@ -129,30 +77,34 @@ def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> 
     return segmenter
 
 
-def bootstrap_figures(pairs: Pairs, threshold: float) -> dict[str, Array]:
-    """Return each figure on the data and then on each replicate."""
-    probes, enrolled = enrol_first_captures(pairs.eyes)
-    _, ranks = mated_ranks(pairs.matrix[np.ix_(probes, enrolled)], pairs.eyes[probes])
-
-    def figures(copies: Array) -> dict[str, float]:
-        curve = pairs.curve(copies)
-        return {
-            "eer": curve.eer(),
-            "fnmr_at_1e-3": curve.fnmr_at(1e-3),
-            "fnmr_at_1e-4": curve.fnmr_at(1e-4),
-            "fnmr_at_default": float(curve.fnmr(threshold)),
-            "d_prime": curve.decidability(),
-            "rank_1": float(np.average(ranks == 1, weights=copies[pairs.subjects[probes]] + 1e-12)),
-        }
-
-    rows = map_batch(figures, list(pairs.draws()))
-    return {name: np.round([row[name] for row in rows], 9) for name in rows[0]}
-
-
 def calibrate(
-    data_sets: Sequence[Sequence[Capture]], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
+    data: Source | Sequence[Source | Sequence[Capture]], encoder: EncoderName = DEFAULT_ENCODER, **options: Any
 ) -> Encoder:
-    """Refit an encoder's impostor model on subjects that it was not trained on, one data set a camera."""
+    """Fit an encoder's false match rates, on subjects that it was not trained on.
+
+    Args:
+        data: A manifest or folder, or a list with one for each camera. Each needs 50 captures of 10 eyes.
+        encoder: A name, a file, an `Encoder` or a function.
+        **options: `segmenter`, `device` and `workers`, as for `evaluate`.
+
+    Returns:
+        The same encoder under the new calibration. `to_bytes()` gives its file.
+
+    Raises:
+        DataSetError: There is too little usable data, or one eye stands under two names.
+
+    Example:
+        >>> scheme, rng = iriskit.load_encoder().scheme, np.random.default_rng(0)
+        >>> for n in range(50):  # random codes stand in for 50 people's images
+        ...     code = iriskit.Template.from_bits(scheme, *rng.random((2, *scheme.shape)) < 0.5)
+        ...     _ = Path(f"{n}.irt").write_bytes(code.to_bytes())
+        >>> _ = Path("eyes.csv").write_text("path,subject,eye\\n" + "".join(f"{n}.irt,{n},L\\n" for n in range(50)))
+        >>> iriskit.calibrate("eyes.csv").scheme.impostors.pairs
+        1225
+    """
+    sources = [data] if isinstance(data, str | os.PathLike) else data
+    if not (data_sets := [captures_of(source) for source in sources]):
+        raise DataSetError("calibration needs a manifest or a folder")
     encoder, samples = load_encoder(encoder, options.get("device", "cpu")), []
     for captures in data_sets:
         require_eyes(captures)

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from html import escape
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -45,7 +46,7 @@ def table(rows: Iterable[Sequence[object]], header: bool = False) -> str:
 
 
 def pictures(images: Iterable[Array], caption: str) -> str:
-    return _figure([png_bytes(image) for image in images], caption)
+    return _figure([png_bytes(image) for image in images], "png", caption)
 
 
 def new_axes(x_label: str, y_label: str) -> Axes:
@@ -56,17 +57,24 @@ def new_axes(x_label: str, y_label: str) -> Axes:
 
 
 def plot(axes: Axes, caption: str) -> str:
+    return _figure([vector_file(axes, "svg")], "svg+xml", caption)
+
+
+def vector_file(axes: Axes, kind: str) -> bytes:
+    """Return a plot as `svg` or `pdf`. With no date and no random names, a repeated run gives the same file."""
     if axes.get_legend_handles_labels()[1]:
         for text in axes.legend(fontsize=8).get_texts():
             text.set_parse_math(False)
     buffer = io.BytesIO()
     assert isinstance(axes.figure, Figure)
-    axes.figure.savefig(buffer, format="png", dpi=160)
-    return _figure([buffer.getvalue()], caption)
+    with matplotlib.rc_context({"svg.hashsalt": "iriskit", "pdf.fonttype": 42}):
+        axes.figure.savefig(buffer, format=kind, metadata={"Date" if kind == "svg" else "CreationDate": None})
+    return buffer.getvalue()
 
 
-def _figure(pngs: Iterable[bytes], caption: str) -> str:
+def _figure(files: Iterable[bytes], subtype: str, caption: str) -> str:
     tags = (
-        f'<img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">' for png in pngs
+        f'<img alt="{escape(caption)}" src="data:image/{subtype};base64,{base64.b64encode(file).decode()}">'
+        for file in files
     )
     return f"<figure>{' '.join(tags)}<figcaption>{escape(caption)}</figcaption></figure>"
