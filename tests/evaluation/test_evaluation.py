@@ -13,8 +13,7 @@ from iriskit.evaluation.identification import evaluate_identification
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.evaluation.pairs import Pairs
 from iriskit.evaluation.quality import evaluate_quality
-from iriskit.evaluation.recognition import calibrate, evaluate_recognition
-from iriskit.evaluation.recognition_report import recognition_report
+from iriskit.evaluation.recognition import calibrate
 from iriskit.evaluation.segmentation import boundary_confidence, chamfer, evaluate_segmentation, iou
 
 
@@ -37,9 +36,9 @@ def test_ties_are_not_split_in_our_favour():
 def test_thinning_impostors_keeps_counts_and_tails(monkeypatch):
     captures = [Capture(Path(str(i)), str(i // 4), "left") for i in range(200)]
     matrix = np.random.default_rng(0).random((200, 200)).astype(np.float32)
-    full = Pairs(captures, matrix)
+    full = Pairs.of_matrix(captures, matrix)
     monkeypatch.setattr(pairs_module, "_EXACT_IMPOSTORS", 1000)
-    thin = Pairs(captures, matrix)
+    thin = Pairs.of_matrix(captures, matrix)
     assert len(thin.impostor.first) < 2100
     assert thin.impostor.count == full.impostor.count == 200 * 196 // 2
     assert thin.curve().threshold(1e-2) == full.curve().threshold(1e-2)
@@ -50,17 +49,18 @@ def test_a_failed_image_counts_as_missed(small_manifest, tmp_path):
     captures = load_captures(small_manifest)
     write_png(tmp_path / "blank.png", np.zeros((300, 400), np.uint8))
     captures[1] = replace(captures[1], path=tmp_path / "blank.png")
-    summary = evaluate_recognition(captures).summary()
+    summary = iriskit.evaluate(captures).summary()
     assert (summary["failures_to_encode"], summary["genuine_pairs"], summary["impostor_pairs"]) == (1, 24, 84)
     assert summary["fnmr_at_1e-3"]["value"] == 3 / 24
     assert summary["rank_1"]["value"] == pytest.approx(11 / 12)
 
 
-def test_masks_replace_the_segmenter_and_names_stay_text(small_manifest):
+def test_masks_replace_the_segmenter_and_names_stay_text(small_manifest, tmp_path):
     captures = [replace(c, subject=f"<script>{c.subject}") for c in load_captures(small_manifest)]
-    result = evaluate_recognition(captures, segmenter="masks")
+    result = iriskit.evaluate(captures, segmenter="masks")
     assert result.figures["eer"].value == 0
-    page = recognition_report(result, "masks")
+    result.write_report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_bytes()
     assert b"<script" not in page
     assert b"&lt;script&gt;" in page
 
@@ -101,7 +101,7 @@ def test_calibration_refuses_too_little_or_mislabelled_data(manifest):
 @pytest.mark.parametrize(
     "evaluate",
     [
-        evaluate_recognition,
+        iriskit.evaluate,
         evaluate_identification,
         evaluate_quality,
         lambda captures: evaluate_compression(captures[:3], ["jpeg"], [0.6]),

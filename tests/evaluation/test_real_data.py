@@ -7,7 +7,6 @@ import pytest
 
 import iriskit
 from iriskit.datasets.captures import hold_out, load_captures
-from iriskit.evaluation.recognition import evaluate_recognition
 from iriskit.evaluation.segmentation import evaluate_segmentation
 
 DATA = Path(os.environ.get("IRISKIT_DATA", "~/iris-data")).expanduser()
@@ -19,7 +18,7 @@ def validation(name):
 
 
 def test_recognition_on_lamp():
-    summary = evaluate_recognition(validation("lamp")).summary()
+    summary = iriskit.evaluate(validation("lamp")).summary()
     assert summary["fnmr_at_default"]["value"] < 0.01
     assert (summary["failures_to_encode"], summary["false_matches_at_default"]) == (0, 0)
 

@@ -108,7 +108,8 @@ class Scoring:
 
 
 def _checked_for_direction(system: System) -> System:
-    if system.pairs.has_both_kinds and system.pairs.curve().decidability() < 0:
+    genuine = system.pairs.genuine.distance
+    if system.pairs.has_both_kinds and system.pairs.curve().fmr(np.median(genuine[np.isfinite(genuine)])) > 0.5:
         message = "different eyes score as more alike than one eye does; are distances and similarities mixed up?"
         warnings.warn(message, IrisWarning, stacklevel=2)
     return system
