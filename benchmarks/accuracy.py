@@ -10,14 +10,15 @@ from pathlib import Path
 import numpy as np
 from common import SETS, captures, save
 from peer import open_iris_distances
-from scipy.linalg import block_diag
 
 import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.core.impostors import DEFAULT_FMR
-from iriskit.evaluation.metrics import ErrorCurve, Estimate
-from iriskit.evaluation.pairs import Pairs, distance_matrix
-from iriskit.evaluation.recognition import bootstrap_figures, encode_captures
+from iriskit.evaluation.metrics import ErrorCurve
+from iriskit.evaluation.pairs import distance_matrix
+from iriskit.evaluation.recognition import encode_with_each
+from iriskit.evaluation.results import pooled
+from iriskit.evaluation.system import STATED_RATES
 from iriskit.matching.fusion import fuse_templates
 from iriskit.support.parallel import keeping_errors
 
@@ -25,29 +26,19 @@ OTHERS = SETS[1:]
 PAIRED = (("learned", "open-iris"), ("gabor", "open-iris"), ("ordinal", "gabor"))
 
 
-def within_sets(matrices):
-    """Pool data sets without adding the easy pairs between cameras."""
-    return np.where(block_diag(*map(np.ones_like, matrices)), block_diag(*matrices), np.inf)
-
-
-def figures(listed, matrices, thresholds, paired):
-    pairs = {system: Pairs(listed, matrix) for system, matrix in matrices.items()}
-    drawn = {system: bootstrap_figures(pairs[system], thresholds.get(system, 0)) for system in pairs}
-    result = {"images": len(listed)}
-    for system, own in pairs.items():
-        result[system] = {
-            "failures": int(np.isinf(own.matrix.diagonal()).sum()),
-            "genuine_pairs": own.genuine.count,
-            "impostor_pairs": own.impostor.count,
-        } | {name: Estimate.of(v) for name, v in drawn[system].items() if system in thresholds or "default" not in name}
-    for a, b in paired:
-        result[f"{a} minus {b}"] = {
-            name: Estimate.of(drawn[a][name] - drawn[b][name]) for name in ("eer", "fnmr_at_1e-4")
+def figures(evaluation, paired):
+    result = {"images": len(evaluation.scores.captures)}
+    for name, system in evaluation.systems.items():
+        result[name] = {
+            "failures": len(system.failures),
+            "genuine_pairs": system.pairs.genuine.count,
+            "impostor_pairs": system.pairs.impostor.count,
+            **system.figures,
         }
-    return result
+    return result | {f"{a} minus {b}": evaluation.difference(a, b) for a, b in paired}
 
 
-def fusion(listed, templates, threshold):
+def fusion(listed, templates, model):
     """Enrol each run of three captures, fused and singly, and probe with all the others. A refusal is a miss."""
     eyes, identities = defaultdict(list), np.array([hash(capture.identity) for capture in listed])
     for position, capture in enumerate(listed):
@@ -71,29 +62,28 @@ def fusion(listed, templates, threshold):
             "genuine_pairs": len(curve.genuine),
             "impostor_pairs": len(curve.impostor),
             "fnmr_at_1e-4": curve.fnmr_at(1e-4),
-            "fnmr_at_default": float(curve.fnmr(threshold)),
-            "false_matches_at_default": int((curve.impostor <= threshold).sum()),
+            **{name: float(curve.fnmr(model.threshold(rate))) for name, rate in STATED_RATES.items()},
+            "false_matches_at_default": int((curve.impostor <= model.threshold(DEFAULT_FMR)).sum()),
         }
     return result
 
 
 def main(extra):
     encoders = {Path(name).stem: iriskit.load_encoder(name) for name in (*SHIPPED_ENCODERS, *extra)}
-    thresholds = {name: encoder.scheme.impostors.threshold(DEFAULT_FMR) for name, encoder in encoders.items()}
     paired = [*PAIRED, *((Path(name).stem, "open-iris") for name in extra)]
-    results, matrices = {}, {}
+    results, evaluations = {}, {}
     for name in SETS:
         listed = captures(name)
-        templates = {system: encode_captures(listed, encoder) for system, encoder in encoders.items()}
-        matrices[name] = {system: distance_matrix(own, own) for system, own in templates.items()}
-        matrices[name]["open-iris"] = open_iris_distances([capture.path for capture in listed])
-        results[name] = figures(listed, matrices[name], thresholds, paired)
+        templates = dict(zip(encoders, encode_with_each(listed, list(encoders.values())), strict=True))
+        peer = {"open-iris": open_iris_distances([capture.path for capture in listed])}
+        evaluations[name] = iriskit.evaluate(listed, templates=templates, distances=peer)
+        results[name] = figures(evaluations[name], paired)
         if name == "lamp":
             results["lamp fusion"] = {
-                system: fusion(listed, templates[system], thresholds[system]) for system in SHIPPED_ENCODERS
+                system: fusion(listed, templates[system], encoders[system].scheme.impostors)
+                for system in SHIPPED_ENCODERS
             }
-    pooled = {system: within_sets([matrices[name][system] for name in OTHERS]) for system in matrices["lamp"]}
-    results["others pooled"] = figures([c for name in OTHERS for c in captures(name)], pooled, thresholds, paired)
+    results["others pooled"] = figures(pooled([evaluations[name] for name in OTHERS]), paired)
     save("accuracy", results)
 
 

@@ -1,10 +1,11 @@
-"""Recognition against bytes on lamp: the `iris` codec beside ISO's cropped-and-masked JPEG 2000.
+"""Recognition against bytes on lamp: the `iris` codec, ISO's cropped-and-masked JPEG 2000, and cropped HEVC.
 
 usage: python benchmarks/compression.py
 
 Compressed probes are decoded, segmented afresh, and matched against every other intact image.
 """
 
+import cropped_hevc
 import numpy as np
 from common import captures, median_seconds, save
 from false_matches import counts
@@ -14,12 +15,11 @@ from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.compression.hevc import intra_frame
 from iriskit.compression.ordinary import jpeg2000
-from iriskit.evaluation.metrics import Estimate
-from iriskit.evaluation.pairs import Pairs, distance_matrix
+from iriskit.evaluation.pairs import distance_matrix
 from iriskit.formats.records.kinds import stored_pixels, window_for
 from iriskit.support.parallel import keeping_errors, map_batch
 
-BUDGETS = {"iris": (250, 350, 500, 750, 1000, 2000), "jpeg2000": (1000, 2000)}
+BUDGETS = {"iris": (250, 350, 500, 750, 1000, 2000), "jpeg2000": (1000, 2000), "hevc": cropped_hevc.BUDGETS}
 BASELINE = "jpeg2000 2000"
 
 
@@ -33,28 +33,25 @@ def versions(capture):
     image = iriskit.read_image(capture.path)
     eye = iriskit.segment(image)
     masked = stored_pixels("masked", image, eye, window_for("masked", eye))
+
+    def sized(data):
+        return len(data), data
+
     makers = {
-        "iris": lambda size: iriskit.compress(image, size, segmenter=eye),
-        "jpeg2000": lambda size: jpeg2000(masked, size),
+        "iris": lambda size: sized(iriskit.compress(image, size, segmenter=eye)),
+        "jpeg2000": lambda size: sized(jpeg2000(masked, size)),
+        "hevc": lambda size: cropped_hevc.round_trip(image, eye, size, cropped_hevc.best_reduction(size)),
     }
-    files = {"intact": capture.path.read_bytes()}
+    files = {"intact": sized(capture.path.read_bytes())}
     files |= {
         f"{codec} {size}": keeping_errors(makers[codec])(size) for codec, sizes in BUDGETS.items() for size in sizes
     }
     return {
-        name: (len(data), keeping_errors(templates_of)(data)) if isinstance(data, bytes) else (np.nan, data)
-        for name, data in files.items()
+        name: (np.nan, made)
+        if isinstance(made, iriskit.IrisError)
+        else (made[0], keeping_errors(templates_of)(made[1]))
+        for name, made in files.items()
     }
-
-
-def miss_rates(listed, probes, references):
-    """Each pair is tried both ways round. Return FNMR at FMR 1e-4, on the data and on its bootstrap replicates."""
-    matrix = distance_matrix(probes, references)
-    both_ways = Pairs(listed, matrix), Pairs(listed, matrix.T)
-    return np.mean(
-        [map_batch(lambda copies, p=pairs: p.curve(copies).fnmr_at(1e-4), list(pairs.draws())) for pairs in both_ways],
-        axis=0,
-    )
 
 
 def main():
@@ -65,13 +62,16 @@ def main():
         templates = {
             name: [t[number] if isinstance(t := row[name][1], list) else t for row in rows] for name in results
         }
-        rates = {name: miss_rates(listed, own, templates["intact"]) for name, own in templates.items()}
+        matrices = {name: distance_matrix(own, templates["intact"]) for name, own in templates.items()}
+        evaluation = iriskit.evaluate(listed, distances=matrices)
         for name, own in templates.items():
             results[name]["failures"] = sum(isinstance(template, iriskit.IrisError) for template in own)
+            same_size = name.replace("iris", "hevc")
+            baselines = [BASELINE, same_size] if same_size != name and same_size in results else [BASELINE]
             results[name][encoder] = {
-                "fnmr_at_1e-4": rates[name][0],
-                f"minus {BASELINE}": Estimate.of(rates[name] - rates[BASELINE]),
-                "false matches, both compressed": counts(listed, own, iriskit.load_encoder(encoder).scheme.impostors),
+                "fnmr_at_1e-4": evaluation.systems[name].figures["fnmr_at_1e-4"].value,
+                **{f"minus {other}": evaluation.difference(name, other)["fnmr_at_1e-4"] for other in baselines},
+                "false matches, both compressed": counts(listed, own),
             }
     images = [iriskit.read_image(capture.path) for capture in listed[::20]]
     results["ms"] = {

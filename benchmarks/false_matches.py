@@ -10,7 +10,6 @@ import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.geometry import pixel_grid
-from iriskit.evaluation.pairs import different_eyes, distance_matrix
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.synthesis import conditions
 from iriskit.synthesis.labelled import LabelledEye
@@ -60,10 +59,9 @@ def flawed_templates(capture):
     return rows
 
 
-def counts(listed, templates, model):
-    matrix = distance_matrix(templates, templates)
-    impostor = matrix[different_eyes(listed, listed, matrix)]
-    return {"pairs": len(impostor)} | {f"{rate:.0e}": int((impostor <= model.threshold(rate)).sum()) for rate in RATES}
+def counts(listed, templates):
+    system = iriskit.evaluate(listed, templates=templates).first
+    return {"pairs": system.pairs.impostor.count} | {f"{rate:.0e}": system.false_matches(rate) for rate in RATES}
 
 
 def main():
@@ -75,9 +73,8 @@ def main():
             strict=True,
         )
         for e, encoder in enumerate(SHIPPED_ENCODERS):
-            model = iriskit.load_encoder(encoder).scheme.impostors
             for f, flaw in enumerate(FLAWS):
-                results[encoder][flaw][data_set] = counts(listed, [row[f][e] for row in rows], model)
+                results[encoder][flaw][data_set] = counts(listed, [row[f][e] for row in rows])
     for by_set in (by_set for flaws in results.values() for by_set in flaws.values()):
         by_set["pooled"] = {key: sum(by_set[name][key] for name in SETS) for key in by_set["lamp"]}
     save("false_matches", results)

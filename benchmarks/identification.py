@@ -12,15 +12,13 @@ from common import SETS, captures, save
 import iriskit
 from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.evaluation.identification import GALLERY_SIZES, identification_of
-from iriskit.evaluation.pairs import distance_matrix
 from iriskit.gallery.enrollment import LEAST_SCORE
 from iriskit.support.parallel import map_batch
 
 
 def any_capture_enrolled(listed, templates, impostors):
     """Return the share of misses if each capture in turn is the enrolled one."""
-    eyes = np.unique([capture.identity for capture in listed], axis=0, return_inverse=True)[1]
-    mated = distance_matrix(templates, templates)[np.triu(eyes[:, None] == eyes, 1)]
+    mated = iriskit.evaluate(listed, templates=templates).scores.genuine
     rates = {size: np.mean(mated > impostors.threshold(per_try(DEFAULT_FPIR, size))) for size in GALLERY_SIZES}
     return {"pairs": len(mated), "fnir": rates}
 

@@ -24,7 +24,6 @@ import iriskit
 
 RUNS = 4
 SIZES = {"small": ((320, 240), 1000, 16), "large": ((2024, 1518), 100_000, 160)}
-STUDY = "from iriskit.datasets.captures import load_captures as load; from iriskit.evaluation import"
 # Each verb's library call, command and request. {n} counts the runs, so that each changes something new.
 VERBS = {
     "segment": ("iriskit.segment('0.jpg').usable", "segment 0.jpg", "POST /segment image=0.jpg"),
@@ -44,8 +43,8 @@ VERBS = {
     "import": ("G('l{n}.db').import_templates('all.jsonl')", "gallery import all.jsonl -g c{n}.db", None),
     "duplicates": ("G('few.db').duplicates()", "gallery duplicates -g few.db", None),
     "upgrade": ("G('kept.db').upgrade('{other}')", "gallery upgrade -g kept.db --encoder {other}", None),
-    "evaluate": (f"{STUDY} recognition as r; r.evaluate_recognition(load('set.csv'))", "evaluate set.csv", None),
-    "calibrate": (f"{STUDY} recognition as r; r.calibrate([load('set.csv')])", "calibrate set.csv --out c.json", None),
+    "evaluate": ("iriskit.evaluate('set.csv').summary()", "evaluate set.csv", None),
+    "calibrate": ("iriskit.calibrate('set.csv')", "calibrate set.csv --out c.json", None),
     "synth": ("iriskit.render_eye({n}, size={size})", "synth s{n} --subjects 1 --captures 1 {sides}", None),
 }
 _LIBRARY = """

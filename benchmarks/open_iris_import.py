@@ -10,7 +10,6 @@ from common import SETS, SPLIT, captures, save
 from peer import open_iris_templates
 
 import iriskit
-from iriskit.evaluation.pairs import Pairs, different_eyes
 from iriskit.formats.open_iris import read_template
 from iriskit.matching.calibration import fit_impostor_model
 
@@ -25,16 +24,16 @@ def main():
         templates = [read_template(data) for data in serialised.values()]
         ours = [iriskit.compare(templates[0], template).raw_distance for template in templates[: len(theirs)]]
         encoded = [listed[position] for position in serialised]
-        matrix, model = iriskit.distances(templates, templates), templates[0].scheme.impostors
-        genuine, impostor = Pairs(encoded, matrix).genuine.distance, matrix[different_eyes(encoded, encoded, matrix)]
+        system = iriskit.evaluate(encoded, templates=templates).first
+        genuine, impostor = system.scores.genuine, system.scores.impostor
         samples.append(impostor)
         results[name] = {
             "failures": len(listed) - len(templates),
             "raw_distances": {"compared": len(ours), "equal": int(np.equal(ours, theirs).sum())},
             "genuine_pairs": len(genuine),
-            "misses_at_default": int((genuine > model.threshold(1e-6)).sum()),
+            "misses_at_default": int((genuine > system.stated_threshold(1e-6)).sum()),
             "impostor_pairs": len(impostor),
-            "false_matches": {rate: int((impostor <= model.threshold(rate)).sum()) for rate in (1e-3, 1e-4, 1e-6)},
+            "false_matches": {rate: system.false_matches(rate) for rate in (1e-3, 1e-4, 1e-6)},
             "typical_bits": float(np.median([t.mask.sum() * t.mask.mean() / t.redundancy for t in templates])),
         }
     save("open_iris_import", results | ({"fitted": fit_impostor_model(samples)} if SPLIT == "validation" else {}))

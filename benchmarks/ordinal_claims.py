@@ -8,7 +8,6 @@ from common import SETS, captures, save
 
 import iriskit
 from iriskit.api.unwrapping import segment_and_unwrap
-from iriskit.evaluation.pairs import Pairs, distance_matrix
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.training.calibrated import split_for_calibration
 from iriskit.training.ordinal import describe, select_units, unit_distances
@@ -34,7 +33,7 @@ def main():
         for name, parameters in variants.items():
             encode = keeping_errors(iriskit.Encoder("ordinal", parameters, 10_000))
             templates = [strip if isinstance(strip, iriskit.IrisError) else encode(strip) for strip in strips]
-            curve = Pairs(listed, distance_matrix(templates, templates)).curve()
+            curve = iriskit.evaluate(listed, templates=templates).first.pairs.curve()
             results[name][data_set] = {"eer": curve.eer(), "fnmr_at_1e-4": curve.fnmr_at(1e-4)}
     save("ordinal_claims", results)
 
