@@ -4,6 +4,7 @@ import base64
 import hashlib
 import math
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, NoReturn, TypeAlias
 
 import cv2
@@ -126,7 +127,7 @@ def sample_strips() -> list[Strip]:
 
 def _checked_code(function: EncoderFunction, strip: Strip) -> Mask:
     """Return a function's bits and mask, stacked. Any axes before the last count as rows."""
-    result = call(function, Strip(strip.pixels.copy(), strip.usable.copy(), strip.width))  # it may write to them
+    result = call(function, deepcopy(strip))  # it may write to them
     gave = f"the function {name_of(function)} gave"
     if not (isinstance(result, tuple | list) and len(result) == 2 and all(hasattr(a, "shape") for a in result)):
         raise ModelError(f"{gave} a {type(result).__name__} that is not two arrays; return (bits, mask)")
