@@ -28,7 +28,7 @@ class Scoring:
         self._listed, self._pairs = listed, pairs or ()
         self._used: Array = np.arange(len(listed)) if pairs is None else np.unique(pairs)
         self.protocol = None if pairs is None else np.searchsorted(self._used, pairs)
-        self.captures = [listed[position] for position in self._used]
+        self.captures = [listed[position] for position in self._used.tolist()]
         if pairs is None:
             require_pairs(listed)
         elif len({listed[a].identity == listed[b].identity for a, b in pairs}) < 2:
