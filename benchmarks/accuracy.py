@@ -8,7 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import SETS, captures, save
+from common import ALL_SETS, SETS, captures, save
 from peer import open_iris_distances
 
 import iriskit
@@ -20,10 +20,10 @@ from iriskit.evaluation.recognition import encode_with_each
 from iriskit.evaluation.results import pooled
 from iriskit.evaluation.system import STATED_RATES
 from iriskit.matching.fusion import fuse_templates
-from iriskit.support.parallel import keeping_errors
+from iriskit.support.parallel import keeping_errors, map_batch
 
 OTHERS = SETS[1:]
-PAIRED = (("learned", "open-iris"), ("gabor", "open-iris"), ("ordinal", "gabor"))
+PAIRED = (("learned", "open-iris"), ("learned", "learned-1"), ("gabor", "open-iris"), ("ordinal", "gabor"))
 
 
 def figures(evaluation, paired):
@@ -68,17 +68,37 @@ def fusion(listed, templates, model):
     return result
 
 
+def across_dilation(listed, templates, encoders):
+    """Count the misses among genuine pairs whose pupil-to-iris ratios differ by 0.1 or more."""
+    found = map_batch(keeping_errors(iriskit.segment), [capture.path for capture in listed])
+    ratios = np.array(
+        [
+            np.nan if isinstance(f, iriskit.IrisError) else f.pupil_boundary.radius / f.iris_boundary.radius
+            for f in found
+        ]
+    )
+    eyes = np.array([hash(capture.identity) for capture in listed])
+    # Where the ratio is unknown the pair is counted, as a miss.
+    chosen = np.triu((eyes[:, None] == eyes) & ~(abs(ratios[:, None] - ratios) < 0.1), 1)
+    result = {"pairs": int(chosen.sum())}
+    for name, own in templates.items():
+        distances, model = distance_matrix(own, own)[chosen], encoders[name].scheme.impostors
+        result[name] = {f"{rate:.0e}": int((distances > model.threshold(rate)).sum()) for rate in (1e-6, 1e-9)}
+    return result
+
+
 def main(extra):
     encoders = {Path(name).stem: iriskit.load_encoder(name) for name in (*SHIPPED_ENCODERS, *extra)}
     paired = [*PAIRED, *((Path(name).stem, "open-iris") for name in extra)]
     results, evaluations = {}, {}
-    for name in SETS:
+    for name in ALL_SETS:
         listed = captures(name)
         templates = dict(zip(encoders, encode_with_each(listed, list(encoders.values())), strict=True))
         peer = {"open-iris": open_iris_distances([capture.path for capture in listed])}
         evaluations[name] = iriskit.evaluate(listed, templates=templates, distances=peer)
         results[name] = figures(evaluations[name], paired)
         if name == "lamp":
+            results["lamp misses across dilation"] = across_dilation(listed, templates, encoders)
             results["lamp fusion"] = {
                 system: fusion(listed, templates[system], encoders[system].scheme.impostors)
                 for system in SHIPPED_ENCODERS

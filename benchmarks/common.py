@@ -16,7 +16,8 @@ from iriskit.support.parallel import core_count
 DATA = Path(os.environ.get("IRISKIT_DATA", "~/iris-data")).expanduser()
 # `validation` is for trying a change; `test` is for reporting it.
 SPLIT = os.environ.get("IRISKIT_SPLIT", "test")
-SETS = ("lamp", "interval", "iitd", "mmu1")
+SETS = ("lamp", "interval", "iitd", "mmu1")  # near-infrared
+ALL_SETS = (*SETS, "ubiris1", "ubiris2", "upol")
 HERE = Path(__file__).parent
 # A child reports its parent's peak memory if that is higher, so a small process stands in between.
 _LAUNCHER = """

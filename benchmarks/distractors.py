@@ -1,7 +1,7 @@
 """Made-up templates with real codes' statistics, from `train` subjects only.
 
 Each is a mosaic of 16 sectors. A sector is cut, with its mask and all its rows, from the same angle of a random
-real code, turned by up to 11 degrees, and each of its six channels is inverted or not. So masks, lids and the
+real code, turned by up to 11 degrees, and each of its channels is inverted or not. So masks, lids and the
 correlation between neighbours are real, but two distractors that share a donor are not one eye.
 """
 
@@ -11,7 +11,7 @@ from common import captures
 import iriskit
 from iriskit.support.parallel import keeping_errors, map_batch
 
-SECTORS, CHANNELS = 16, 6
+SECTORS = 16
 
 
 class Distractors:
@@ -24,7 +24,8 @@ class Distractors:
             for donor in donors
             for turn in range(-4, 5)
         ]
-        self._sectors = np.reshape(variants, (len(variants), 2, CHANNELS, -1, SECTORS)).transpose(4, 0, 1, 2, 3).copy()
+        layout = len(variants), 2, self.scheme.channels, -1, SECTORS
+        self._sectors = np.reshape(variants, layout).transpose(4, 0, 1, 2, 3).copy()
         self._redundancy = np.repeat([donor.redundancy for donor in donors], len(variants) // len(donors))
 
     def __call__(self, first, count):
@@ -33,6 +34,6 @@ class Distractors:
             rng, size = np.random.default_rng(start), min(first + count - start, 1000)
             picks = rng.integers(len(self._redundancy), size=(SECTORS, size))
             codes = np.stack([own[pick] for own, pick in zip(self._sectors, picks, strict=True)], axis=-1)
-            codes[:, 0] ^= codes[:, 1] * rng.integers(2, size=(size, CHANNELS, 1, SECTORS), dtype=np.uint8)
+            codes[:, 0] ^= codes[:, 1] * rng.integers(2, size=(size, self.scheme.channels, 1, SECTORS), dtype=np.uint8)
             for n, redundancy in enumerate(self._redundancy[picks].mean(axis=0).tolist()):
                 yield f"distractor {start + n}", iriskit.Template(self.scheme, codes[n].tobytes(), redundancy)

@@ -3,18 +3,26 @@
 usage: python benchmarks/false_matches.py
 """
 
+import zlib
+from functools import cache, partial
+
 import numpy as np
-from common import SETS, captures, save
+from common import ALL_SETS, captures, save
 
 import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.geometry import pixel_grid
+from iriskit.datasets.captures import numbered
+from iriskit.evaluation.pairs import REPLICATES, different_eyes, distance_matrix
+from iriskit.evaluation.recognition import encode_with_each
 from iriskit.support.parallel import keeping_errors, map_batch
-from iriskit.synthesis import conditions
+from iriskit.synthesis import cameras, conditions
 from iriskit.synthesis.labelled import LabelledEye
+from iriskit.synthesis.lenses import TRAINING_PRINTS, Lens
 
 RATES = (1e-3, 1e-4, 1e-6)
+SMALL_SET = 150  # images; of a larger set, every second one is given the flaws
 
 
 def half_hidden(eye, strength, rng):
@@ -33,14 +41,36 @@ def speckled(eye, strength, rng):
     return eye.showing(image)
 
 
+@cache
+def lens(kinds):
+    return Lens.random(np.random.default_rng(0), kinds)
+
+
+def in_lens(kinds, eye, strength, rng):
+    """One print for everybody, sitting as it happens to on each eye."""
+    return lens(kinds).worn(eye.close_up(), np.random.default_rng(zlib.crc32(eye.image)))[0]
+
+
+def square_bands(eye, strength, rng):
+    """Hard-edged, slanted, and a gain in place of an offset."""
+    x, y = pixel_grid(eye.image.shape)
+    return eye.showing(eye.image * np.where((0.8 * x + 0.6 * y) % 23 < 9, 1.06, 0.94))
+
+
+# Lace, square bands and both kinds of fixed noise are in no training.
 FLAWS = {
-    "untouched": lambda eye, strength, rng: eye,
     "blurred": conditions.defocus,
     "half hidden": half_hidden,
     "same glare": conditions.glare,
     "same reflections": speckled,
     "same lashes": conditions.lashes,
     "JPEG blocks": conditions.jpeg_blocks,
+    "printed lens": partial(in_lens, TRAINING_PRINTS),
+    "lace lens": partial(in_lens, ("lace",)),
+    "bands": lambda eye, strength, rng: cameras.bands(eye, 7, period=14, degrees=90),
+    "square bands": square_bands,
+    "column noise": lambda eye, strength, rng: cameras.fixed_noise(eye, 5, (1, 1024), rng),
+    "pixel noise": lambda eye, strength, rng: cameras.fixed_noise(eye, 5, (600, 800), rng),
 }
 
 
@@ -59,24 +89,40 @@ def flawed_templates(capture):
     return rows
 
 
-def counts(listed, templates):
-    system = iriskit.evaluate(listed, templates=templates).first
-    return {"pairs": system.pairs.impostor.count} | {f"{rate:.0e}": system.false_matches(rate) for rate in RATES}
+def counts(listed, templates, model):
+    """A count that is over twice its stated rate is measurably so if it stays there in 95% of draws of subjects."""
+    matrix = distance_matrix(templates, templates)
+    strangers, subjects = different_eyes(listed, listed, matrix), np.array(numbered(c.subject for c in listed))
+    result = {"refused": sum(isinstance(t, iriskit.IrisError) for t in templates), "pairs": int(strangers.sum())}
+    count = subjects.max() + 1
+    copies = (
+        np.random.default_rng(0).multinomial(count, np.ones(count) / count, REPLICATES)[:, subjects].astype(np.float32)
+    )
+    drawn_pairs, over = ((copies @ strangers) * copies).sum(axis=1), []
+    for rate in RATES:
+        first, second = np.nonzero(strangers & (matrix <= model.threshold(rate)))
+        result[f"{rate:.0e}"] = len(first)
+        if np.mean((copies[:, first] * copies[:, second]).sum(axis=1) > 2 * rate * drawn_pairs) >= 0.95:
+            over.append(f"{rate:.0e}")
+    return result | ({"measurably_over_twice": over} if over else {})
 
 
 def main():
-    results = {name: {flaw: {} for flaw in FLAWS} for name in SHIPPED_ENCODERS}
-    for data_set in SETS:
-        attempts = map_batch(keeping_errors(flawed_templates), captures(data_set), progress=data_set)
-        listed, rows = zip(
-            *(pair for pair in zip(captures(data_set), attempts, strict=True) if isinstance(pair[1], list)),
-            strict=True,
-        )
+    results = {name: {flaw: {} for flaw in ("untouched", *FLAWS)} for name in SHIPPED_ENCODERS}
+    for data_set in ALL_SETS:
+        listed = captures(data_set)
+        untouched = encode_with_each(listed, list(SHIPPED_ENCODERS))
+        chosen = listed[:: 1 if len(listed) <= SMALL_SET else 2]
+        attempts = zip(chosen, map_batch(keeping_errors(flawed_templates), chosen, progress=data_set), strict=True)
+        chosen, rows = zip(*(pair for pair in attempts if isinstance(pair[1], list)), strict=True)
         for e, encoder in enumerate(SHIPPED_ENCODERS):
+            model = iriskit.load_encoder(encoder).scheme.impostors
+            results[encoder]["untouched"][data_set] = counts(listed, untouched[e], model)
             for f, flaw in enumerate(FLAWS):
-                results[encoder][flaw][data_set] = counts(listed, [row[f][e] for row in rows])
+                results[encoder][flaw][data_set] = counts(chosen, [row[f][e] for row in rows], model)
+    totals = "refused", "pairs", *(f"{rate:.0e}" for rate in RATES)
     for by_set in (by_set for flaws in results.values() for by_set in flaws.values()):
-        by_set["pooled"] = {key: sum(by_set[name][key] for name in SETS) for key in by_set["lamp"]}
+        by_set["pooled"] = {key: sum(by_set[name][key] for name in ALL_SETS) for key in totals}
     save("false_matches", results)
 
 

@@ -9,7 +9,9 @@ import json
 import statistics
 import sys
 import time
+from copy import copy
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import iris
@@ -27,17 +29,59 @@ def configuration(folder):
     return config
 
 
+def convolve_by_rows(image_filter, probes, strip):
+    """Its filter bank's sums, a row of probes at a time, which is many times quicker. The caller checks it."""
+    kernel, (rows, columns) = image_filter.kernel_values, strip.normalized_image.shape
+    reach, margin = kernel.shape[0] // 2, kernel.shape[1] // 2
+    planes = np.pad([strip.normalized_image, strip.normalized_mask], ((0, 0), (0, 0), (margin, margin)), "wrap")
+    windows = np.lib.stride_tricks.sliding_window_view(planes.astype(float), kernel.shape[1], axis=2)
+    at_rows, at_columns = (
+        np.minimum(np.rint(shares * size), size - 1).astype(int).reshape(probes.params.n_rows, -1)
+        for shares, size in ((probes.rhos, rows), (probes.phis, columns))
+    )
+    responses, masks = np.zeros((2, *at_rows.shape), np.complex64)
+    for number, (row, places) in enumerate(zip(at_rows[:, 0], at_columns, strict=True)):
+        patches, clear = windows[:, max(row - reach, 0) : row + reach + 1, places].transpose(0, 2, 1, 3)
+        weights = kernel[reach - patches.shape[1] // 2 :][: patches.shape[1]]
+        for unit, part, norm in (
+            (1, weights.real, image_filter.kernel_norm.real),
+            (1j, weights.imag, image_filter.kernel_norm.imag),
+        ):
+            responses[number] += unit * np.tensordot(patches, part) / weights.size / norm
+            masks[number] += unit * np.tensordot(clear, abs(part)) / abs(part).sum()
+    return responses, masks * (responses != 0)
+
+
+def sample_at_once(image, iris_mask, src_points):
+    """Its `normalize_all`, without the loop over pixels. The caller checks this too."""
+    x, y = src_points.transpose(2, 0, 1)
+    inside = (x >= 0) & (y >= 0) & (x < image.shape[1]) & (y < image.shape[0])
+    return image[y * inside, x * inside] * inside / 255.0, iris_mask[y * inside, x * inside] & inside
+
+
 def encode(folder):
     """Give its normalisation, filter bank and encoder our segmentation. Save codes, and some of its distances."""
     config = configuration(folder)
     config["pipeline"][0]["algorithm"] = {"class_name": "iris.NoiseMaskUnion", "params": {}}  # never run
     nodes, templates = iris.IRISPipeline(config).nodes, []
+    quick_bank = copy(nodes["filter_bank"])
+    quick_bank._convolve = convolve_by_rows
+
+    def template_of(strip, filter_bank):
+        return nodes["encoder"](nodes["iris_response_refinement"](filter_bank.run(strip)))
+
     for file in sorted(folder.glob("*.npz")):
         given = np.load(file)
         image = iris.IRImage(img_data=given["image"], eye_side="left")
         outlines = GeometryPolygons(pupil_array=given["pupil"], iris_array=given["iris"], eyeball_array=given["iris"])
-        strip = nodes["normalization"](image, NoiseMask(mask=~given["usable"]), outlines, EyeOrientation(angle=0))
-        templates.append(nodes["encoder"](nodes["iris_response_refinement"](nodes["filter_bank"](strip))))
+        inputs = image, NoiseMask(mask=~given["usable"]), outlines, EyeOrientation(angle=0)
+        with patch("iris.nodes.normalization.linear_normalization.normalize_all", sample_at_once):
+            strip = nodes["normalization"](*inputs)
+        templates.append(template_of(strip, quick_bank))
+        if len(templates) % 100 == 1:
+            ours, theirs = templates[-1], template_of(nodes["normalization"](*inputs), nodes["filter_bank"])
+            assert np.mean(np.not_equal(ours.mask_codes, theirs.mask_codes)) < 1e-3
+            assert np.mean(np.not_equal(ours.iris_codes, theirs.iris_codes) & theirs.mask_codes) < 1e-3
         file.with_suffix(".json").write_text(json.dumps(templates[-1].serialize()))
     matcher, simple = iris.HammingDistanceMatcher(), iris.SimpleHammingDistanceMatcher()
     np.savez(

@@ -17,9 +17,11 @@ from iriskit.support.runtime import SHIPPED_MODELS
 
 def open_iris_distances(paths):
     """Return its default matcher's distances, on our segmentation. Images that we cannot segment are infinite."""
-    # It takes half a second an image, so its result is kept beside the data until the segmenter changes.
-    weights = b"".join(file.read_bytes() for file in sorted((SHIPPED_MODELS / "segmenter").glob("*.onnx")))
-    kept = DATA / "open-iris" / f"{hashlib.sha256(weights + repr(paths).encode()).hexdigest()[:16]}.npy"
+    # It is slow, so its result is kept beside the data until the images or the segmenter change.
+    key = hashlib.sha256()
+    for file in (*sorted((SHIPPED_MODELS / "segmenter").glob("*.onnx")), *paths):
+        key.update(file.read_bytes())
+    kept = DATA / "open-iris" / f"{key.hexdigest()[:16]}.npy"
     if kept.exists():
         return np.load(kept)
     with tempfile.TemporaryDirectory() as folder:

@@ -46,6 +46,7 @@ from .support.errors import IrisWarning as IrisWarning
 from .support.errors import ModelError as ModelError
 from .support.errors import MultipleEyesError as MultipleEyesError
 from .support.errors import NoIrisError as NoIrisError
+from .support.errors import PatternedLensError as PatternedLensError
 from .support.errors import PoorCaptureError as PoorCaptureError
 from .support.errors import RecordError as RecordError
 from .support.errors import TemplateError as TemplateError

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeAlias
 
-from iriskit.api.names import DEFAULT_ENCODER, SHIPPED_ENCODERS
+from iriskit.api.names import DEFAULT_ENCODER, FORMER_ENCODERS, SHIPPED_ENCODERS
 from iriskit.core.template import Scheme
 from iriskit.encoding.encoder import Encoder, encoder_from_function, encoder_from_onnx
 from iriskit.encoding.kinds import KINDS
@@ -28,9 +28,9 @@ def load_encoder(
     ONNX file starts uncalibrated: it encodes and can be evaluated, but decides nothing.
 
     Args:
-        name: "learned", "gabor", "ordinal" or "open-iris"; a file from `iriskit train` or `iriskit calibrate`; an ONNX
-            file; an `Encoder`; or a function. A function gets a `Strip` and returns (bits, mask): two boolean arrays of
-            one fixed shape, whose last axis is the angle.
+        name: "learned", "gabor", "ordinal", "learned-1" or "open-iris"; a file from `iriskit train` or
+            `iriskit calibrate`; an ONNX file; an `Encoder`; or a function. A function gets a `Strip` and returns
+            (bits, mask): two boolean arrays of one fixed shape, whose last axis is the angle.
         device: Where networks run: "cpu" or "cuda".
         function: The function, if `name` is its calibration file. No file says where to find code.
 
@@ -68,6 +68,16 @@ def load_encoder(
             f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, an encoder file, an ONNX file or a function"
         )
     return load_once(_load, path, device)
+
+
+def load_encoder_for(name: EncoderName, stored: Scheme, device: str = "cpu") -> Encoder:
+    """Load an encoder to use beside stored templates, which an earlier holder of its name may have made."""
+    named = load_encoder(name, device)
+    if isinstance(name, str) and named.scheme.identity != stored.identity:
+        for former in FORMER_ENCODERS.get(name, ()):
+            if (earlier := load_encoder(former, device)).scheme.identity == stored.identity:
+                return earlier
+    return named
 
 
 def encoder_of(scheme: Scheme, device: str = "cpu") -> Encoder:

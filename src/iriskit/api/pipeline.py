@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from iriskit.api.encoders import EncoderName, encoder_of, load_encoder
+from iriskit.api.encoders import EncoderName, encoder_of, load_encoder, load_encoder_for
 from iriskit.api.images import ImageLike, read_image
 from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName, load_segmenter
@@ -249,10 +249,12 @@ def as_templates(
     templates = [capture for capture in loaded if isinstance(capture, Template)]
     if encoder is None and len(templates) == len(captures):
         return templates
-    if encoder is None and templates:
+    if not templates:
+        common = load_encoder(DEFAULT_ENCODER if encoder is None else encoder, device)
+    elif encoder is None:
         common = encoder_of(templates[0].scheme, device)
     else:
-        common = load_encoder(DEFAULT_ENCODER if encoder is None else encoder, device)
+        common = load_encoder_for(encoder, templates[0].scheme, device)
     for template in templates:
         common.scheme.require_same(template.scheme)
     if encoder is not None:

@@ -17,9 +17,8 @@ from iriskit.quality.assessment import Quality, assess_refusal, judge
 from iriskit.quality.measures import Bounds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, prefix_errors
-from iriskit.support.files import read_file
-from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, load_once
+from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError
+from iriskit.support.runtime import SHIPPED_MODELS, load_network, load_once
 
 PredictorName = str | os.PathLike[str]
 
@@ -128,5 +127,4 @@ def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu")
 
 
 def _load(path: Path, device: str) -> Predictor:
-    with prefix_errors(path):
-        return Predictor(Network(read_file(path, MAX_MODEL_BYTES, ModelError), device))
+    return Predictor(load_network(path, device))

@@ -2,18 +2,25 @@
 
 from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.cleaning.bands import without_bands
+from iriskit.cleaning.lenses import without_lens
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip, unwrap
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ImageError
+from iriskit.support.runtime import SHIPPED_MODELS, load_network, load_once
 
 
 def segment_and_unwrap(
     pixels: Pixels, segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER, device: str = "cpu"
 ) -> tuple[Segmentation, Strip]:
-    """Whatever encodes, assesses, enrols, evaluates or trains on a strip gets it here, so they cannot disagree."""
+    """Whatever encodes, assesses, enrols, evaluates or trains on a strip gets it here, so they cannot disagree.
+
+    What a camera or a contact lens adds is taken out here too, which protects every encoder.
+    """
     found = segmentation_of(pixels, segmenter, device)
-    return found, unwrap(pixels, found)
+    detector = load_once(load_network, SHIPPED_MODELS / "lens.onnx", device)
+    return found, without_lens(unwrap(pixels, found, without_bands), detector)
 
 
 def segmentation_of(

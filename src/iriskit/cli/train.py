@@ -73,6 +73,7 @@ def encoder(
     data: DataSets,
     out: EncoderFile,
     start: Annotated[str | None, typer.Option(help="Fine-tune this encoder: learned, or a file.")] = None,
+    rendered: Annotated[int, typer.Option(min=0, help="Begin on this many rendered eyes.")] = 0,
     minutes: Minutes = 30,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
@@ -86,7 +87,14 @@ def encoder(
         data_sets = [load_captures(source) for source in data]
         guard([out], data_files(data, *data_sets), (start, segmenter))
         trained = train_encoder(
-            data_sets, out, start=start, minutes=minutes, segmenter=segmenter, device=device, overwrite=overwrite
+            data_sets,
+            out,
+            start=start,
+            rendered=rendered,
+            minutes=minutes,
+            segmenter=segmenter,
+            device=device,
+            overwrite=overwrite,
         )
     print_json({"encoder": str(trained.scheme), "file": out, **trained.notes})
 

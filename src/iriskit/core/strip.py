@@ -1,17 +1,19 @@
 """Daugman's rubber sheet: the ring between two ellipses, unwrapped to a rectangle."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
-from iriskit.core.geometry import reduce
+from iriskit.core.geometry import Window, compose, reduce
 from iriskit.core.segmentation import Segmentation
 from iriskit.support.arrays import Array, Pixels
 
 STRIP_SHAPE = (64, 512)
 # Part of every encoder's identity. Whatever changes a strip must show here, so that old templates are refused.
 NORMALIZATION = {"method": "linear rubber sheet", "shape": STRIP_SHAPE, "saturated": 254}
+_REACH = 1.4  # iris radii around its centre that a clean-up gets to see
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Strip:
         pixels: Float32 grey levels, from 0 to 255.
         usable: The share of each pixel that shows clear iris: 0 or 1, until the strip is resized.
         width: The distance from pupil to limbus, in the image's pixels.
+        under_lens: The share of the rows, from the limbus inward, that are masked for a patterned contact lens.
 
     Example:
         >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
@@ -34,6 +37,7 @@ class Strip:
     pixels: Array
     usable: Array
     width: float
+    under_lens: float = 0.0
 
     def _repr_png_(self) -> bytes:
         from iriskit.core import notebook
@@ -57,7 +61,7 @@ class Strip:
         if shape == self.pixels.shape:
             return self
         pixels, usable = (cv2.resize(a, shape[::-1], interpolation=cv2.INTER_AREA) for a in (self.pixels, self.usable))
-        return Strip(pixels, usable, self.width)
+        return replace(self, pixels=pixels, usable=usable)
 
     def contrast(self, span: tuple[int, int]) -> Array:
         """Take the lighting out of the strip.
@@ -78,8 +82,8 @@ class Strip:
         return np.asarray((levels - background) * self.usable)
 
 
-def unwrap(image: Pixels, found: Segmentation) -> Strip:
-    """Sample the iris at `STRIP_SHAPE`."""
+def unwrap(image: Pixels, found: Segmentation, clean_up: Callable[[Array, Array], Array] | None = None) -> Strip:
+    """Sample the iris at `STRIP_SHAPE`. `clean_up` first gets the picture around it, and where that is clear iris."""
     pupil, iris = found.pupil_boundary, found.iris_boundary
     rows, columns = STRIP_SHAPE
     angles = (np.arange(columns) + 0.5) * (2 * np.pi / columns)
@@ -92,12 +96,20 @@ def unwrap(image: Pixels, found: Segmentation) -> Strip:
         return cv2.remap(source, x, y, cv2.INTER_LINEAR, None, border)
 
     # Only the iris's surroundings are read, so the size of the frame costs nothing.
-    corner = np.clip(iris.centre - iris.a - 8, 0, np.array(image.shape[::-1]) - 1).astype(int)
-    side = int(2 * max(iris.a, iris.b)) + 18
-    near, into_near = reduce(image[corner[1] : corner[1] + side, corner[0] : corner[0] + side], iris.radius / 100)
+    reach = _REACH * max(iris.a, iris.b) + 8
+    corner = np.clip(iris.centre - reach, 0, np.array(image.shape[::-1]) - 1).astype(int)
+    right, bottom = np.maximum(iris.centre + reach, corner + 1).astype(int)
+    near, into_near = reduce(image[corner[1] : bottom, corner[0] : right], iris.radius / 100)
     into_near[:, 2] -= into_near[:, :2] @ corner
-    pixels = sample(near.astype(np.float32), into_near, cv2.BORDER_REPLICATE)
-    usable = sample(found.usable_in_window(), found.window.from_image, cv2.BORDER_CONSTANT) > 0.5
+    near, usable_map = near.astype(np.float32), found.usable_in_window()
+    if clean_up:
+        into_map = compose(found.window.from_image, cv2.invertAffineTransform(into_near))
+        unsaturated = near < NORMALIZATION["saturated"]
+        clear = (Window(near.shape, into_map).sample(usable_map, fill=0) > 0.5) & unsaturated
+        if (cleaned := clean_up(near, clear.astype(np.float32))) is not near:
+            near = np.where(unsaturated, cleaned.clip(0, 253), near)
+    pixels = sample(near, into_near, cv2.BORDER_REPLICATE)
+    usable = sample(usable_map, found.window.from_image, cv2.BORDER_CONSTANT) > 0.5
     usable &= pixels < NORMALIZATION["saturated"]
     return Strip(pixels, usable.astype(np.float32), iris.radius - pupil.radius)
 

@@ -7,21 +7,22 @@ from dataclasses import astuple, dataclass, field
 from functools import lru_cache
 from typing import Self
 
-import cv2
 import numpy as np
 
 from iriskit.core.impostors import ImpostorModel
+from iriskit.core.redundancy import redundancy_of_channels, redundancy_of_rows
 from iriskit.support.arrays import Mask
 from iriskit.support.errors import EncoderMismatchError, TemplateError
 
 MAGIC = b"\x89IRT"
 SUFFIX = ".irt"
-VERSION = 1
+VERSION = 2  # version 1 has no channels, and is still written for the codes that have none
 MAX_TEMPLATE_BYTES = 2**17
 MAX_WEIGHTED_BITS = 2**16 - 1  # the kernel counts in 16 bits
 
 _PREFIX = struct.Struct("<4sH")
 _SCHEME = struct.Struct("<16s16sHHHddQ")
+_CHANNELS = struct.Struct("<H")
 _SUFFIX = struct.Struct("<I")
 _REDUNDANCY = struct.Struct("<f")
 
@@ -31,7 +32,8 @@ class Scheme:
     """What matching needs to know about an encoder. Templates carry it, so they outlive their encoder.
 
     `identity` hashes all that decides the bits. `typical_bits` is how many independent bits a usual
-    capture holds: the overlap at which the adjusted distance equals the raw one.
+    capture holds: the overlap at which the adjusted distance equals the raw one. If there are `channels`, the rows
+    are that many runs over the same rings.
     """
 
     kind: str
@@ -40,11 +42,14 @@ class Scheme:
     row_weights: bytes = field(repr=False)
     typical_bits: int
     impostors: ImpostorModel
+    channels: int = 0
 
     def __post_init__(self) -> None:
         weighted = self.columns * sum(self.row_weights)
         if self.columns % 64 or not 0 < weighted <= MAX_WEIGHTED_BITS or 0 in self.row_weights or self.typical_bits < 1:
             raise ValueError("impossible code layout")
+        if self.channels and (len(self.row_weights) % self.channels or set(self.row_weights) != {1}):
+            raise ValueError("impossible channels")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,7 +59,7 @@ class Scheme:
         return f"{self.kind} {self.identity[:8]}"
 
     def require_same(self, other: "Scheme") -> None:
-        mine, theirs = ((s.identity, s.columns, s.row_weights, s.typical_bits) for s in (self, other))
+        mine, theirs = ((s.identity, s.columns, s.row_weights, s.typical_bits, s.channels) for s in (self, other))
         if mine != theirs:
             raise EncoderMismatchError(
                 f"templates of different encoders ({self} and {other}) cannot be compared; "
@@ -149,9 +154,9 @@ class Template:
         scheme = self.scheme
         names = scheme.kind.encode(), bytes.fromhex(scheme.identity)
         header = _SCHEME.pack(*names, *scheme.shape, scheme.typical_bits, *astuple(scheme.impostors))
-        body = (
-            _PREFIX.pack(MAGIC, VERSION) + header + scheme.row_weights + _REDUNDANCY.pack(self.redundancy) + self.packed
-        )
+        version, channels = (VERSION, _CHANNELS.pack(scheme.channels)) if scheme.channels else (1, b"")
+        body = _PREFIX.pack(MAGIC, version) + header + scheme.row_weights + channels
+        body += _REDUNDANCY.pack(self.redundancy) + self.packed
         return body + _SUFFIX.pack(zlib.crc32(body))
 
     @classmethod
@@ -178,11 +183,11 @@ class Template:
         damaged = TemplateError("the template is damaged or truncated; restore it, or encode the image again")
         if len(data) < _PREFIX.size + _SUFFIX.size or _SUFFIX.pack(zlib.crc32(data[:-4])) != data[-4:]:
             raise damaged
-        if (version := _PREFIX.unpack_from(data)[1]) != VERSION:
-            raise TemplateError(f"the template has format version {version}, not {VERSION}; upgrade iriskit")
+        if (version := _PREFIX.unpack_from(data)[1]) not in (1, VERSION):
+            raise TemplateError(f"the template has format version {version}, past {VERSION}; upgrade iriskit")
         try:
             _, _, rows, columns, *_ = _SCHEME.unpack_from(data, _PREFIX.size)
-            end = _PREFIX.size + _SCHEME.size + rows
+            end = _PREFIX.size + _SCHEME.size + rows + (_CHANNELS.size if version > 1 else 0)
             scheme = _read_scheme(data[_PREFIX.size : end])
             (redundancy,) = _REDUNDANCY.unpack_from(data, end)
         except (struct.error, ValueError) as cause:
@@ -195,27 +200,16 @@ class Template:
 
 @lru_cache(maxsize=32)  # so that a million templates share one object
 def _read_scheme(data: bytes) -> Scheme:
-    kind, identity, _, columns, typical_bits, *impostors = _SCHEME.unpack_from(data)
-    weights = data[_SCHEME.size :]
-    return Scheme(
-        kind.rstrip(b"\0").decode(), identity.hex(), columns, weights, typical_bits, ImpostorModel(*impostors)
-    )
+    kind, identity, rows, columns, typical_bits, *impostors = _SCHEME.unpack_from(data)
+    weights, rest = data[_SCHEME.size : _SCHEME.size + rows], data[_SCHEME.size + rows :]
+    names, channels = (kind.rstrip(b"\0").decode(), identity.hex()), _CHANNELS.unpack(rest)[0] if rest else 0
+    return Scheme(*names, columns, weights, typical_bits, ImpostorModel(*impostors), channels)
 
 
 def _redundancy(bits: Mask, mask: Mask, scheme: Scheme) -> float:
-    """Sum the squares of the code's autocorrelation.
-
-    Between unrelated codes, the variance of the agreement grows with the product of their autocorrelations,
-    which is at most the geometric mean of these sums. So a blurred or patterned code, whose neighbouring
-    bits agree, counts for as little as it is worth.
-    """
-    weights, counts = np.frombuffer(scheme.row_weights, np.uint8).astype(np.float32), mask.sum(axis=1)
-    if not counts.any():
+    if not mask.any():
         return 1.0
-    signs = ((bits & mask).view(np.int8) - (~bits & mask).view(np.int8)) * np.sqrt(weights)[:, None]
-    spectrum = cv2.dft(signs)
-    correlation = cv2.idft(cv2.mulSpectrums(spectrum, spectrum, 0, conjB=True), flags=cv2.DFT_REAL_OUTPUT)
-    reach = scheme.columns // 16  # farther lags hold little but sampling noise
-    near = correlation[:, np.arange(-reach, reach + 1)] / correlation[0, 0]
-    mean_weight = weights**2 @ counts / (weights @ counts)
-    return float(np.float32(max(np.square(near).sum() * mean_weight, 1)))
+    signs = (bits & mask).view(np.int8) - (~bits & mask).view(np.int8)
+    if scheme.channels:
+        return float(np.float32(max(redundancy_of_channels(signs, scheme.channels), 1)))
+    return float(np.float32(max(redundancy_of_rows(signs, scheme.row_weights), 1)))

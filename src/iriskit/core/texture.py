@@ -5,9 +5,12 @@ import math
 import numpy as np
 
 from iriskit.core.strip import Strip, local_mean
-from iriskit.support.errors import NoIrisError
+from iriskit.support.errors import NoIrisError, PatternedLensError
 
 _MIN_USABLE = 0.1
+# A print's inner edge is uncertain, so what is left inside a wider one cannot be trusted to be the eye's own.
+_MOST_UNDER_LENS = 0.4
+REMOVE_LENS = "remove the patterned lens"
 _MIN_TEXTURE = 0.0025  # relative contrast
 _MIN_COHERENCE = 0.045
 # Only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing on a drawn disc is not.
@@ -28,7 +31,9 @@ def texture(strip: Strip) -> tuple[float, float]:
 
 
 def require_texture(strip: Strip) -> None:
-    """Refuse a strip with nothing to encode."""
+    """Refuse a strip with nothing of its own to encode."""
+    if strip.under_lens > _MOST_UNDER_LENS:
+        raise PatternedLensError(f"too little of the eye's own pattern shows: {REMOVE_LENS}")
     if (visible := strip.usable.mean()) < _MIN_USABLE:
         raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
     contrast, coherence = texture(strip)

@@ -62,7 +62,8 @@ class Encoder:
         identity = hashlib.sha256(recipe.encode()).hexdigest()[:32]
         if self._kind.foreign:
             identity = self._kind.foreign.scheme_of(**parameters).identity
-        self.scheme = Scheme(kind, identity, self._extract.columns, self._extract.row_weights, typical_bits, impostors)
+        layout, channels = (self._extract.columns, self._extract.row_weights), getattr(self._extract, "channels", 0)
+        self.scheme = Scheme(kind, identity, *layout, typical_bits, impostors, channels)
 
     def __call__(self, strip: Strip) -> Template:
         require_texture(strip)

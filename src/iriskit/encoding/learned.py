@@ -10,10 +10,13 @@ from iriskit.support.runtime import Network
 
 
 class Learned:
-    """`network` is ONNX in base64. It maps a strip's (pixels, usable) to (code, trust), both read by sign."""
+    """`network` is ONNX in base64. It maps a strip's (pixels, usable) to (code, trust), both read by sign.
 
-    def __init__(self, network: str, rows: int, columns: int, device: str = "cpu") -> None:
-        self.columns, self.row_weights = columns, bytes([1]) * rows
+    The rows are `channels` runs over the same rings. `learned-1` does not say so, and keeps the older redundancy.
+    """
+
+    def __init__(self, network: str, rows: int, columns: int, channels: int = 0, device: str = "cpu") -> None:
+        self.columns, self.row_weights, self.channels = columns, bytes([1]) * rows, channels
         self._network = Network(base64.b64decode(network), device)
 
     def __call__(self, strip: Strip) -> tuple[Mask, Mask]:

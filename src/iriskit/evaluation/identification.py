@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName
 from iriskit.api.names import DEFAULT_ENCODER
 from iriskit.core.impostors import DEFAULT_FPIR, ImpostorModel, per_try
 from iriskit.core.template import Template
@@ -15,7 +15,7 @@ from iriskit.evaluation import report
 from iriskit.evaluation.labels import warn_of_mislabelled
 from iriskit.evaluation.metrics import enrol_first_captures, mated_ranks
 from iriskit.evaluation.pairs import distance_matrix, require_pairs
-from iriskit.evaluation.recognition import encode_captures
+from iriskit.evaluation.recognition import encode_captures, encoder_for
 from iriskit.support.arrays import Array
 from iriskit.support.errors import DataSetError, IrisError
 
@@ -85,7 +85,7 @@ def evaluate_identification(
 ) -> Identification:
     """`options` are those of `encode_captures`."""
     require_pairs(captures)
-    encoder = load_encoder(encoder, options.get("device", "cpu"))
+    encoder = encoder_for(captures, encoder, options.get("device", "cpu"))
     encoder.scheme.impostors.require_calibrated()
     return identification_of(captures, encode_captures(captures, encoder, **options), encoder.scheme.impostors)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder, load_encoder_for
 from iriskit.api.images import read_image
 from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.api.pipeline import as_template, stored_template
@@ -41,7 +41,7 @@ def encode_with_each(
     workers: int | None = None,
 ) -> list[list[Template | IrisError]]:
     """Segment once for all the encoders. `segmenter` may be `MANIFEST_MASKS`, and a capture a ready template."""
-    loaded = [load_encoder(encoder, device) for encoder in encoders]
+    loaded = [encoder_for(captures, encoder, device) for encoder in encoders]
     if segmenter != MANIFEST_MASKS:
         load_segmenter(segmenter, device)  # fail now, not once for every image
     elif bare := [capture.path for capture in captures if capture.iris_column is None]:
@@ -68,6 +68,12 @@ def encode_with_each(
 
     rows = map_batch(encode, captures, workers=workers, progress="Encoding")
     return [[row[number] for row in rows] for number in range(len(loaded))]
+
+
+def encoder_for(captures: Sequence[Capture], name: EncoderName, device: str = "cpu") -> Encoder:
+    """Load an encoder for a data set, which may be one of templates that an earlier holder of its name made."""
+    first = keeping_errors(stored_template)(captures[0].path) if captures else None
+    return load_encoder_for(name, first.scheme, device) if isinstance(first, Template) else load_encoder(name, device)
 
 
 def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> SegmenterName | Segmentation:
@@ -105,7 +111,7 @@ def calibrate(
     sources = [data] if isinstance(data, str | os.PathLike) else data
     if not (data_sets := [captures_of(source) for source in sources]):
         raise DataSetError("calibration needs a manifest or a folder")
-    encoder, samples = load_encoder(encoder, options.get("device", "cpu")), []
+    encoder, samples = encoder_for(data_sets[0], encoder, options.get("device", "cpu")), []
     for captures in data_sets:
         require_eyes(captures)
     for captures in data_sets:

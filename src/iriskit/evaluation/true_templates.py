@@ -15,8 +15,13 @@ WORST = 0.5  # what another eye scores, and so what a capture with no template s
 _FUSED = 4
 
 
-def true_templates(captures: Sequence[Capture], templates: Sequence[Template | IrisError]) -> list[Template | None]:
-    """For each capture, fuse other captures of its eye. None where there are too few that agree."""
+def true_templates(
+    captures: Sequence[Capture], templates: Sequence[Template | IrisError], settle_for_one: bool = False
+) -> list[Template | None]:
+    """For each capture, fuse other captures of its eye. None where there are too few that agree.
+
+    Training must also see the eyes whose captures are all too poor to agree, so it will `settle_for_one` of them.
+    """
     eyes = defaultdict(list)
     for position, (capture, template) in enumerate(zip(captures, templates, strict=True)):
         if isinstance(template, Template):
@@ -31,7 +36,7 @@ def true_templates(captures: Sequence[Capture], templates: Sequence[Template | I
             # Spread over the clearer half, so that the truth covers the iris and not one sitting alone.
             return fuse_templates(others[:: max(1, len(others) // (2 * _FUSED))][:_FUSED]).template
         except IrisError:
-            return None
+            return others[0] if settle_for_one else None
 
     return map_batch(truth, range(len(captures)))
 

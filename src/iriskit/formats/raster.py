@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from iriskit.formats import codestream, tiff
+from iriskit.formats.colour import clearest_channel
 from iriskit.formats.depth import inverted, to_8_bits
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import ImageError
@@ -115,14 +116,13 @@ def _without_alpha(samples: Array) -> Array:
 
 
 def grey(samples: Array, stated_bits: int | None = None) -> Pixels:
-    """Return the red channel of any array of samples, as 8 bits. `stated_bits` is the depth that a header gives."""
-    return to_8_bits(_red_channel(samples), stated_bits)
+    """Return the best channel of any array of samples, as 8 bits. `stated_bits` is the depth that a header gives."""
+    return to_8_bits(_best_channel(samples), stated_bits)
 
 
-def _red_channel(samples: Array) -> Array:
-    if samples.ndim == 3 and 1 <= samples.shape[2] <= 4:
-        samples = samples[..., 0]
-    if samples.ndim != 2 or samples.size == 0:
+def _best_channel(samples: Array) -> Array:
+    planes = samples[..., None] if samples.ndim == 2 else samples
+    if planes.ndim != 3 or planes.size == 0 or planes.shape[2] > 4:
         raise ImageError(f"an array of shape {samples.shape} is not height x width, with up to 4 channels last")
-    _check_size(samples.size)
-    return samples
+    _check_size(planes.shape[0] * planes.shape[1])
+    return planes[..., clearest_channel(planes[..., :3]) if planes.shape[2] >= 3 else 0]

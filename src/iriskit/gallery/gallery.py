@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Self
 
-from iriskit.api.encoders import EncoderName, load_encoder
+from iriskit.api.encoders import EncoderName, load_encoder, load_encoder_for
 from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.pipeline import CaptureLike
 from iriskit.api.segmenters import SegmenterName
@@ -87,10 +87,10 @@ class Gallery:
             opened.callback(self._database.close)
             self._index, self._shared = Index(self._database, self._pool), bool(scheduler)
             opened.callback(self._index.clear)
-            self._open(create, keep_images)
+            self._open(create, keep_images, encoder)
             self._opened = opened.pop_all()
 
-    def _open(self, create: bool, keep_images: bool | None) -> None:
+    def _open(self, create: bool, keep_images: bool | None, encoder: EncoderName | None) -> None:
         with Store.open(self._database) as store:
             exists = store.exists()
         if not exists and not create:
@@ -108,6 +108,8 @@ class Gallery:
         if named is None:
             return
         own = self.encoder
+        if isinstance(encoder, str):
+            named = load_encoder_for(encoder, own.scheme)
         if not named.calibrated:  # a bare function or network takes the gallery's calibration
             with prefix_errors(self._database.name):
                 named = under_calibration_of(own, named)

@@ -7,12 +7,12 @@ import numpy as np
 
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
-from iriskit.core.texture import require_texture
+from iriskit.core.texture import REMOVE_LENS, require_texture
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.quality.measures import Bounds, measure, outside_thresholds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import MultipleEyesError, NoIrisError
+from iriskit.support.errors import MultipleEyesError, NoIrisError, PatternedLensError
 
 GOOD_SCORE = 35  # from here up a capture is expected to match, and gets no advice
 # The predicted distances that score 100 and 1. A score of 0 is kept for images that give no template.
@@ -55,13 +55,16 @@ def judge(
     score = round(float(np.interp(distance, (_BEST, _USELESS), (100, 1))), 2)
     try:
         require_texture(strip)
+    except PatternedLensError:
+        return _measured(0.0, [REMOVE_LENS], pixels, found, thresholds)
     except NoIrisError:
         score = 0.0
     if score >= GOOD_SCORE:
         return _measured(score, [], pixels, found, thresholds)
     if not predict.names_causes:
         _, causes = load_adviser()(pixels, found, strip)
-    ranked = sorted(zip(causes.tolist(), (kind.advice for kind in DEGRADATIONS.values()), strict=True), reverse=True)
+    # A predictor that was trained before the last causes were added gives fewer.
+    ranked = sorted(zip(causes.tolist(), (kind.advice for kind in DEGRADATIONS.values()), strict=False), reverse=True)
     advice = [text for chance, text in ranked if chance >= min(_LIKELY_CAUSE, ranked[0][0])]
     return _measured(score, advice if score else [*advice, "too little iris texture"], pixels, found, thresholds)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numpy.random import Generator
 
 from iriskit.support.arrays import Pixels
-from iriskit.synthesis import conditions
+from iriskit.synthesis import cameras, conditions
 from iriskit.synthesis.labelled import LabelledEye
 
 
@@ -44,6 +44,7 @@ DEGRADATIONS = {
     "low_resolution": Degradation("move closer", _up_to(conditions.small_iris, 1.18)),
     "off_angle": Degradation("look at the camera", _up_to(conditions.off_gaze, 1.4)),
     "compression": Degradation("too strongly compressed", _up_to(conditions.jpeg_blocks, 1.3), held_out=True),
+    "visible_light": Degradation("dark iris: use a near-infrared camera", _up_to(cameras.visible_light, 1)),
 }
 LEAST_SEVERITY = 0.3
 

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from iriskit.core.geometry import Window
+from iriskit.core.geometry import Ellipse, Window
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.support.arrays import Array, Pixels
@@ -13,7 +13,7 @@ from iriskit.support.errors import ModelError
 from iriskit.support.runtime import Network
 
 FRAME = (480, 640)
-CUES = 16
+CUES = 18
 
 
 class Predictor:
@@ -26,7 +26,10 @@ class Predictor:
     def __call__(self, image: Pixels, found: Segmentation, strip: Strip) -> tuple[float, Array]:
         """Return the distance, and the probability of each of `DEGRADATIONS` if this form gives them."""
         if self.names_causes:
-            output = self._network(np.stack([strip.pixels, strip.usable])[None], cues(image, found, strip)[None])
+            # A predictor that was trained before the last cues were added takes fewer.
+            _, (_, taken) = self._network.input_shapes.values()
+            known = cues(image, found, strip)[None, : taken if isinstance(taken, int) else None]
+            output = self._network(np.stack([strip.pixels, strip.usable])[None], known)
         else:
             output = self._network(frame_window(image.shape).sample(image, fill=0)[None, None])
         if output.ndim != 2:
@@ -60,11 +63,17 @@ def cues(image: Pixels, found: Segmentation, strip: Strip) -> Array:
         float(maps["iris"].sum()) / area * 4 - 2.5,
         *(8 * share for share in over_iris),
     ]
-    lighting = [
-        math.log((float(seen.mean()) if seen.size else 255) / 100 + 0.01),
-        4 * float((strip.pixels > 250).mean()),
-    ]
-    return np.array([*geometry, *cover, *lighting, *_grain(image, found)], np.float32)
+    level = float(seen.mean()) if seen.size else 255
+    lighting = [math.log(level / 100 + 0.01), 4 * float((strip.pixels > 250).mean())]
+    # In visible light a brown iris is hardly brighter than its pupil, and far darker than what is beside it.
+    shades = [math.log((_grey_along(image, e, reach) + 5) / (level + 5)) for e, reach in ((pupil, 0.7), (iris, 1.25))]
+    return np.array([*geometry, *cover, *lighting, *_grain(image, found), *shades], np.float32)
+
+
+def _grey_along(image: Pixels, ellipse: Ellipse, reach: float) -> float:
+    points = ellipse.centre + reach * (ellipse.points(np.linspace(0, 2 * np.pi, 48, endpoint=False)) - ellipse.centre)
+    x, y = points.clip(0, np.array(image.shape[::-1]) - 1).astype(int).T
+    return float(np.median(image[y, x]))
 
 
 def _grain(image: Pixels, found: Segmentation) -> list[float]:

@@ -11,9 +11,8 @@ import numpy as np
 from iriskit.core.geometry import Ellipse, Window, compose
 from iriskit.core.segmentation import Segmentation, Surroundings, WindowMaps
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError, prefix_errors
-from iriskit.support.files import read_file
-from iriskit.support.runtime import MAX_MODEL_BYTES, Network
+from iriskit.support.errors import MultipleEyesError, NoIrisError
+from iriskit.support.runtime import load_network
 
 LOCATOR_FILE, LABELLER_FILE = "locator.onnx", "labeller.onnx"
 
@@ -29,6 +28,7 @@ IRIS_CROP = (176, 176)
 EYE_CROP = (176, 368)
 
 MIN_CONFIDENCE = 0.75
+_BLACK = 11  # grey levels
 _MAX_CANDIDATES = 4
 _MAX_CROPS = 6  # for one candidate
 _SETTLED = 0.15  # iris radii between a crop and the iris that it shows
@@ -41,11 +41,12 @@ class CompactSegmenter:
     """Runs the two networks that `iriskit train segmenter` writes into a folder."""
 
     def __init__(self, folder: Path, device: str = "cpu") -> None:
-        self._locator = _load(folder / LOCATOR_FILE, device)
-        self._labeller = _load(folder / LABELLER_FILE, device)
+        self._locator = load_network(folder / LOCATOR_FILE, device)
+        self._labeller = load_network(folder / LABELLER_FILE, device)
 
     def __call__(self, image: Pixels) -> Segmentation:
         """Segment the one eye in an image. A square around the iris decides everything but the masks beyond it."""
+        image = _without_black_surround(image)
         for scale in _locator_scales(image.shape):
             eyes: list[Segmentation] = []
             for guess in self._locate(image, scale):
@@ -149,10 +150,19 @@ def labeller_input(view: Array, inside: Array) -> Array:
     return np.asarray((view.astype(np.float32) - mean) / (deviation + 1) * inside)
 
 
-def _load(path: Path, device: str) -> Network:
-    with prefix_errors(path):
-        model = read_file(path, MAX_MODEL_BYTES, ModelError)
-    return Network(model, device)
+def _without_black_surround(image: Pixels) -> Pixels:
+    """Paint a round field's black mask as bright as sclera, or the networks take its edge for the limbus."""
+    corners = [(y, x) for y in (0, len(image) - 1) for x in (0, image.shape[1] - 1)]
+    if max(image[corner] for corner in corners) > _BLACK:
+        return image
+    if (bright := np.percentile(image[::4, ::4], 85)) < 10 * _BLACK:  # only dark all over
+        return image
+    # Eroding first keeps the surround from leaking along a dark lash into the pupil.
+    black = cv2.erode((image <= _BLACK).view(np.uint8), brush := np.ones((len(image) // 80 | 1,) * 2, np.uint8))
+    for y, x in corners:
+        if black[y, x] == 1:
+            cv2.floodFill(black, None, (x, y), (2,))
+    return np.where(cv2.dilate((black == 2).view(np.uint8), brush, iterations=3), np.uint8(bright), image)
 
 
 def _locator_scales(shape: tuple[int, ...]) -> Iterator[float]:

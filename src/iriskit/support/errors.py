@@ -38,6 +38,10 @@ class NoIrisError(IrisError):
     """The image shows no iris that can be trusted."""
 
 
+class PatternedLensError(NoIrisError):
+    """A patterned contact lens hides too much of the iris."""
+
+
 class MultipleEyesError(IrisError):
     """The image shows more than one eye."""
 

@@ -8,7 +8,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from iriskit.support.arrays import Array
-from iriskit.support.errors import ModelError
+from iriskit.support.errors import ModelError, prefix_errors
+from iriskit.support.files import read_file
 from iriskit.support.parallel import core_count, in_batch
 
 Model = TypeVar("Model")
@@ -30,6 +31,11 @@ def load_once(load: Callable[[Path, str], Model], path: Path, option: str) -> Mo
 @lru_cache(maxsize=24)
 def _loaded(load: Callable[[Path, str], object], path: Path, option: str, written: int) -> object:
     return load(path, option)
+
+
+def load_network(path: Path, device: str) -> "Network":
+    with prefix_errors(path):
+        return Network(read_file(path, MAX_MODEL_BYTES, ModelError), device)
 
 
 def check_device(device: str) -> None:

@@ -106,12 +106,12 @@ def defocus(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
 
 def small_iris(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     """The frame shrunk until the iris radius is between 70 and 40 pixels."""
-    return _resized(eye, 85 - 45 * strength)
+    return eye.scaled_to(85 - 45 * strength)
 
 
 def large_iris(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     """The frame enlarged until the iris radius is between 200 and 500 pixels."""
-    return _resized(eye, 50 + 450 * strength)
+    return eye.scaled_to(50 + 450 * strength)
 
 
 def tight_crop(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
@@ -183,11 +183,6 @@ def _shape(eye: LabelledEye) -> tuple[int, int]:
 
 def _middle(eye: LabelledEye) -> Array:
     return np.asarray((np.array(eye.image.shape[::-1]) - 1) / 2)
-
-
-def _resized(eye: LabelledEye, radius: float) -> LabelledEye:
-    height, width = (round(side * radius / eye.iris.radius) for side in eye.image.shape)
-    return eye.through(Window.whole(eye.image.shape, (height, width)))
 
 
 def _lid(eye: LabelledEye, *, upper: bool) -> Callable[[Array], Array]:

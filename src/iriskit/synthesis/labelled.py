@@ -51,6 +51,19 @@ class LabelledEye:
             iris=self.iris.transformed(window.from_image),
         )
 
+    def scaled_to(self, radius: float) -> "LabelledEye":
+        """Return the whole frame, resized until the iris has that radius in pixels."""
+        height, width = (round(side * radius / self.iris.radius) for side in self.image.shape)
+        return self.through(Window.whole(self.image.shape, (height, width)))
+
+    def close_up(self) -> "LabelledEye":
+        """Return the part of the frame around the iris, at a radius of at most 100 pixels: quicker to work on."""
+        step = max(self.iris.radius / 100, 1)
+        frame = np.array(self.image.shape[::-1])
+        size = (np.minimum(self.iris.radius * np.array([3.6, 2.8]), frame) / step).astype(int)
+        corner = np.floor(np.clip(self.iris.centre - size * step / 2, 0, frame - size * step))
+        return self.through(Window.around(corner + size * step / 2 - 0.5, step, (int(size[1]), int(size[0]))))
+
     def showing(self, image: Array) -> "LabelledEye":
         """Return the same labels under another picture."""
         return replace(self, image=as_pixels(image))

@@ -47,8 +47,6 @@ def calibrated_encoder(
     """Measure how many independent bits a usual capture holds, then fit the impostor model."""
     sample = [capture for captures in held_out for capture in captures[:: len(captures) // 50 + 1]]
     results = encode_captures(sample, Encoder(kind, parameters, 1), segmenter=segmenter)
-    counts = [
-        t.mask.sum(axis=1) @ list(t.scheme.row_weights) / t.redundancy for t in results if isinstance(t, Template)
-    ]
+    counts = [template.independent_bits for template in results if isinstance(template, Template)]
     encoder = Encoder(kind, parameters, round(np.median(counts or [1])), notes=notes, training_state=training_state)
     return calibrate(held_out, encoder, segmenter=segmenter)

@@ -14,6 +14,15 @@ def conv(
     return nn.Sequential(*layers, *([nn.ReLU(inplace=True)] if relu else []))
 
 
+def oblong(
+    inputs: int, outputs: int, size: tuple[int, int], stride: tuple[int, int], padding: tuple[int, int]
+) -> nn.Module:
+    """Like `conv`, with other sizes down and across."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, size, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU()
+    )
+
+
 class Residual(nn.Module):
     """relu(branch(x) + shortcut(x))."""
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,55 +10,98 @@ import numpy as np
 from iriskit.api.images import read_image
 from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.api.unwrapping import segment_and_unwrap
+from iriskit.core.segmentation import Segmentation
+from iriskit.core.strip import Strip, unwrap
 from iriskit.datasets.captures import Capture
-from iriskit.support.arrays import Pixels
+from iriskit.support.arrays import Array
 from iriskit.support.errors import IrisError
 from iriskit.synthesis import conditions
-from iriskit.synthesis.labelled import LabelledEye, as_pixels
+from iriskit.synthesis.cameras import poor_camera
+from iriskit.synthesis.labelled import LabelledEye
+from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
+from iriskit.training.encoder.network import HALVED_STRIP
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)
 
-VERSIONS = 3
-_DEGRADATIONS = (
+# A capture's versions, by their place.
+INTACT, UNDER_CONDITION, POOR_CAMERAS = 0, 1, (2, 3)
+RENDERED_CAPTURES = 4  # of each identity
+_CONDITIONS = (
     conditions.glare,
     conditions.lashes,
     conditions.off_gaze,
     conditions.dilation,
+    conditions.dilation,
     conditions.underexposure,
-    conditions.small_iris,
     conditions.jpeg_blocks,
+    conditions.defocus,
+    conditions.motion,
 )
 
 
-def training_strips(captures: Sequence[Capture], segmenter: SegmenterName) -> tuple[list[Capture], Pixels]:
-    """Return the captures that could be segmented, and captures x `VERSIONS` x (pixels, usable) x rows x columns."""
+@dataclass(frozen=True)
+class Versions:
+    """One capture: `strips` is versions x (pixels, usable) x `HALVED_STRIP`, and `dilations` has one for each."""
+
+    strips: Array
+    dilations: Array
+
+
+def real_versions(captures: Sequence[Capture], segmenter: SegmenterName) -> dict[Capture, Versions]:
+    """Return the versions of the captures that could be segmented."""
     load_segmenter(segmenter)  # fail now, not once for every image
-    kept, strips = [], []
+    kept = {}
     with process_pool() as pool:
         results = pool.map(partial(_versions, segmenter=segmenter), captures, range(len(captures)), chunksize=8)
         for capture, result in zip(captures, results, strict=True):
             if isinstance(result, IrisError):
                 log.warning("left out %s: %s", capture.path, result)
             else:
-                kept.append(capture)
-                strips.append(result)
-    return kept, np.array(strips, np.uint8)
+                kept[capture] = result
+    return kept
 
 
-def _versions(capture: Capture, seed: int, segmenter: SegmenterName) -> Pixels | IrisError:
+def rendered_versions(identities: int) -> list[list[Versions]]:
+    """Return the captures of each of so many rendered eyes."""
+    with process_pool() as pool:
+        return list(pool.map(_rendered, range(identities), chunksize=8))
+
+
+def halved_planes(strip: Strip) -> Array:
+    strip = strip.resized(HALVED_STRIP)
+    return np.array([strip.pixels, strip.usable], np.float16)
+
+
+def _versions(capture: Capture, seed: int, segmenter: SegmenterName) -> Versions | IrisError:
     rng = np.random.default_rng(seed)
     try:
         image = read_image(capture.path)
-        found, strip = segment_and_unwrap(image, segmenter)
+        seen = [segment_and_unwrap(image, segmenter)]
     except IrisError as error:
         return error
-    eye, strips = LabelledEye.from_segmentation(image, found), [strip]
-    for choice in rng.choice(len(_DEGRADATIONS), VERSIONS - 1, replace=False):
+    eye = LabelledEye.from_segmentation(image, seen[INTACT][0]).close_up()
+    condition = _CONDITIONS[rng.integers(len(_CONDITIONS))]
+    for worse in (condition(eye, 0.8 * rng.random(), rng), *(poor_camera(eye, rng) for _ in POOR_CAMERAS)):
         # Segmenting afresh brings in the errors that such an image really causes.
-        worse = _DEGRADATIONS[choice](eye, 0.8 * rng.random(), rng).image
         try:
-            strips.append(segment_and_unwrap(worse, segmenter)[1])
+            seen.append(segment_and_unwrap(worse.image, segmenter))
         except IrisError:
-            strips.append(strips[0])
-    return as_pixels(np.array([(strip.pixels, strip.usable) for strip in strips]))
+            seen.append(seen[INTACT])
+    return _stacked(seen)
+
+
+def _rendered(index: int) -> list[Versions]:
+    captures = []
+    for capture in range(RENDERED_CAPTURES):
+        rng = np.random.default_rng([index, capture])
+        pose = {"radius": 70.0, "dilation": rng.uniform(0.25, 0.65), "openness": rng.uniform(0.55, 1)}
+        eye = render_eye(FIRST_TRAINING_IDENTITY + index, capture, (220, 180), **pose)
+        intact, poor = (((found := e.segmentation()), unwrap(e.image, found)) for e in (eye, poor_camera(eye, rng)))
+        captures.append(_stacked([intact, poor, poor, poor]))
+    return captures
+
+
+def _stacked(seen: Sequence[tuple[Segmentation, Strip]]) -> Versions:
+    dilations = [found.pupil_boundary.radius / found.iris_boundary.radius for found, _ in seen]
+    return Versions(np.stack([halved_planes(strip) for _, strip in seen]), np.array(dilations, np.float32))

@@ -2,8 +2,9 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,16 +13,23 @@ from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName
 from iriskit.core.strip import STRIP_SHAPE
-from iriskit.datasets.captures import Capture, numbered
+from iriskit.datasets.captures import Capture
 from iriskit.encoding.encoder import Encoder
 from iriskit.support.errors import ModelError
 from iriskit.support.files import write_file
-from iriskit.training.calibrated import calibrated_encoder, require_training_eyes, split_for_calibration
+from iriskit.training.calibrated import (
+    MIN_TRAINING_EYES,
+    calibrated_encoder,
+    require_training_eyes,
+    split_for_calibration,
+)
 from iriskit.training.encoder.batches import batches
 from iriskit.training.encoder.loss import code_loss
 from iriskit.training.encoder.network import CodeNetwork
-from iriskit.training.encoder.strips import training_strips
+from iriskit.training.encoder.strips import Versions, real_versions, rendered_versions
 from iriskit.training.loop import Run, check_outputs, checkpoint_folder, export, fit, training_device
+
+_RENDERED_SHARE = 0.3  # of the training time, if there are rendered eyes to begin on
 
 
 def train_encoder(
@@ -29,40 +37,64 @@ def train_encoder(
     out: Path,
     *,
     start: EncoderName | None = None,
+    rendered: int = 0,
     minutes: float = 30,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: str = "cpu",
     overwrite: bool = False,
 ) -> Encoder:
-    """Train a learned code, from scratch or from the encoder `start`, calibrate it and write it to `out`."""
+    """Train a learned code, from scratch or from the encoder `start`, calibrate it and write it to `out`.
+
+    With `rendered`, the first part of the time goes to that many rendered identities.
+    """
     check_outputs(out, [out], overwrite)
+    if 0 < rendered < MIN_TRAINING_EYES:
+        raise ModelError(f"give no rendered eyes, or at least {MIN_TRAINING_EYES}")
     target = training_device(device)
     training, held_out = split_for_calibration(data_sets)
     torch.manual_seed(0)
     network, origin = CodeNetwork(), None if start is None else load_encoder(start)
     if origin:
         restore(network, origin)
-    training, strips = training_strips(training, segmenter)
-    require_training_eyes(training)
-    eyes = numbered(capture.identity for capture in training)
-    camera = {capture: number for number, captures in enumerate(data_sets) for capture in captures}
+    versions = real_versions(training, segmenter)
+    require_training_eyes(list(versions))
+    eyes, cameras = _repeated_eyes(data_sets, versions)
+    notes: dict[str, Any] = {"images": sum(map(len, eyes)), "eyes": len(eyes), "start": origin and str(origin.scheme)}
     with checkpoint_folder(out) as checkpoints:
-        run = Run(minutes, target, checkpoints / "encoder.pt", 5e-4 if origin else 4e-3)
-        stream = batches(
-            strips, eyes, [camera[capture] for capture in training], 64 if device == "cuda" else 12, target
+
+        def train(
+            name: str, eyes: Sequence[Sequence[Versions]], cameras: Sequence[int], share: float
+        ) -> dict[str, float | str]:
+            run = Run(minutes * share, target, checkpoints / f"{name}.pt", 1e-3 if origin else 4e-3)
+            stream = batches(eyes, cameras, 64 if device == "cuda" else 8, target)
+            return fit(network, stream, lambda batch: code_loss(network(batch["strips"]), batch), run)
+
+        if rendered:
+            notes["rendered"] = train("rendered", rendered_versions(rendered), [0] * rendered, _RENDERED_SHARE)
+        notes |= train("encoder", eyes, cameras, 1 - _RENDERED_SHARE if rendered else 1)
+        encoder = calibrated_encoder(
+            "learned", parameters_of(network), held_out, segmenter, notes, saved_state(network)
         )
-        budget = fit(network, stream, lambda batch: code_loss(network(batch["strips"]), batch), run)
-        model = base64.b64encode(export(network, (2, *STRIP_SHAPE))).decode()
-        parameters = {"rows": network.rows, "columns": network.columns, "network": model}
-        notes = {
-            "images": len(training),
-            "eyes": len(set(eyes)),
-            "start": origin and str(origin.scheme),
-            **budget,
-        }
-        encoder = calibrated_encoder("learned", parameters, held_out, segmenter, notes, saved_state(network))
         write_file(out, encoder.to_bytes(), durable=True, overwrite=overwrite)
     return encoder
+
+
+def _repeated_eyes(
+    data_sets: Sequence[Sequence[Capture]], versions: Mapping[Capture, Versions]
+) -> tuple[list[list[Versions]], list[int]]:
+    """Return the captures of each eye that has several, and the data set that each eye first appears in."""
+    eyes: dict[tuple[str, str], tuple[list[Versions], int]] = {}
+    for camera, captures in enumerate(data_sets):
+        for capture in filter(versions.__contains__, captures):
+            eyes.setdefault(capture.identity, ([], camera))[0].append(versions[capture])
+    repeated = [(own, camera) for own, camera in eyes.values() if len(own) > 1]
+    return [own for own, _ in repeated], [camera for _, camera in repeated]
+
+
+def parameters_of(network: CodeNetwork) -> dict[str, Any]:
+    """Return the parameters of a `learned` encoder that runs the network."""
+    model = base64.b64encode(export(network, (2, *STRIP_SHAPE))).decode()
+    return {"rows": network.rows, "columns": network.columns, "channels": network.channels, "network": model}
 
 
 def saved_state(network: CodeNetwork) -> str:
@@ -80,6 +112,6 @@ def restore(network: CodeNetwork, origin: Encoder) -> None:
     """Load the weights that `saved_state` kept."""
     try:
         arrays = np.load(io.BytesIO(base64.b64decode(origin.training_state)), allow_pickle=False)
-        network.load_state_dict({name: torch.from_numpy(value) for name, value in arrays.items()})
-    except (ValueError, EOFError, RuntimeError) as cause:
+        network.start_from({name: torch.from_numpy(value) for name, value in arrays.items()})
+    except (ValueError, EOFError, KeyError, RuntimeError) as cause:
         raise ModelError(f"the encoder {origin.scheme} holds no network to fine-tune") from cause

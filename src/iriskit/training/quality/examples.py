@@ -20,7 +20,8 @@ from iriskit.quality.predictor import FRAME, cues, frame_window
 from iriskit.support.arrays import Array
 from iriskit.support.errors import DataSetError, IrisError
 from iriskit.support.parallel import keeping_errors
-from iriskit.synthesis.labelled import LabelledEye, as_pixels
+from iriskit.synthesis.labelled import LabelledEye
+from iriskit.training.encoder.strips import halved_planes
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,8 @@ def labelled_examples(captures: Sequence[Capture], encoder: str, versions: int, 
     unseen = set(hold_out(captures)[1])
     with process_pool() as pool:
         templates = list(pool.map(partial(_template, encoder=encoder), captures, chunksize=16))
-        jobs = [(c, truth) for c, truth in zip(captures, true_templates(captures, templates), strict=True) if truth]
+        truths = true_templates(captures, templates, settle_for_one=True)
+        jobs = [(capture, truth) for capture, truth in zip(captures, truths, strict=True) if truth]
         if len(jobs) < MIN_IMAGES:
             raise DataSetError(f"training needs {MIN_IMAGES} images of eyes with 3 captures or more; found {len(jobs)}")
         log.info("degrading and labelling %d images", len(jobs))
@@ -60,6 +62,7 @@ def _examples(
     try:
         image = read_image(capture.path)
         eye = LabelledEye.from_segmentation(image, segmentation_of(image))
+        eye = eye if frames else eye.close_up()
     except IrisError:
         return []
     images = {INTACT: image} | {
@@ -75,7 +78,7 @@ def _example(image: Array, truth: Template, encoder: Encoder, frames: bool) -> d
     found, strip = segment_and_unwrap(image)
     label = {"distance": np.array(feature_distance(keeping_errors(encoder)(strip), truth), np.float32)}
     if not frames:
-        return label | {"strip": as_pixels(np.stack([strip.pixels, strip.usable])), "cues": cues(image, found, strip)}
+        return label | {"strip": halved_planes(strip), "cues": cues(image, found, strip)}
     window = frame_window(image.shape)
     heat = Window.whole(FRAME, (FRAME[0] // _HEAT_STRIDE, FRAME[1] // _HEAT_STRIDE))
     iris = heat.view(window.sample(found.probability("iris"), fill=0))

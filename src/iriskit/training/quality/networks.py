@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.quality.predictor import CUES
-from iriskit.training.encoder.network import CodeNetwork
+from iriskit.training.encoder.network import FEATURES, CodeNetwork
 from iriskit.training.layers import conv
 
 # The networks work in units of about one deviation of the label.
@@ -27,31 +27,30 @@ def _perceptron(*widths: int) -> nn.Sequential:
 class CompactPredictor(nn.Module):
     """Reads the unwrapped iris through the learned code's network, so the segmenter supplies the heat map.
 
-    Gives the distance, then the probability of each cause.
+    Gives the distance, then the probability of each cause. Only the heads learn, so each example goes through the
+    network once, and the held-out degradations cannot reach the score.
     """
 
     def __init__(self, backbone: CodeNetwork) -> None:
         super().__init__()
-        self.backbone, width = backbone, 64 + backbone.rows + CUES
-        self.distance_head = _perceptron(width, 128, 64, 1)
-        self.cause_head = _perceptron(width, 128, 64, len(DEGRADATIONS))
+        self.backbone, width = backbone.requires_grad_(False), 2 * FEATURES + 2 * backbone.rows + CUES
+        self.standardise = nn.BatchNorm1d(width, affine=False)
+        self.distance_head = nn.Sequential(nn.Dropout(0.1), _perceptron(width, 128, 64, 1))
+        self.cause_head = nn.Sequential(nn.Dropout(0.1), _perceptron(width, 128, 64, len(DEGRADATIONS)))
 
-    def train(self, mode: bool = True) -> "CompactPredictor":
-        super().train(mode)
-        # Running statistics would let the held-out degradations reach the score.
-        self.backbone.eval()
-        return self
+    def summary(self, strip: Tensor, cues: Tensor) -> Tensor:
+        features, usable = self.backbone.eval().features(strip)
+        code, trust = self.backbone.code_from(features, usable).unbind(1)
+        by_row = trust.sigmoid().mean(2), (code.abs() * trust.sigmoid()).mean(2)
+        return torch.cat([pooled(features, usable), pooled(features.square(), usable).sqrt(), *by_row, cues], dim=1)
 
-    def estimate(self, strip: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
-        features, usable = self.backbone.features(strip)
-        trusted = self.backbone.code_from(features, usable)[:, 1].sigmoid().mean(2)
-        summary = torch.cat([pooled(features, usable), 4 * trusted - 2, cues], dim=1)
-        with torch.autocast(strip.device.type, enabled=False):
-            # Causes learn from every degradation, so they must not shape the features either.
-            return CENTRE + UNIT * self.distance_head(summary)[:, 0], self.cause_head(summary.detach())
+    def estimate(self, summary: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(summary.device.type, enabled=False):
+            summary = self.standardise(summary)
+            return CENTRE + UNIT * self.distance_head(summary)[:, 0], self.cause_head(summary)
 
     def forward(self, strip: Tensor, cues: Tensor) -> Tensor:
-        distance, causes = self.estimate(strip, cues)
+        distance, causes = self.estimate(self.summary(strip, cues))
         return torch.cat([distance[:, None], causes.softmax(1)], dim=1)
 
 

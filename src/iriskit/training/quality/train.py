@@ -42,14 +42,15 @@ def train_quality(
         raise ModelError(f"unknown backbone {backbone!r}; use compact or mobilenet")
     check_outputs(out, [out], overwrite)
     target, paper = training_device(device), backbone == "mobilenet"
-    examples = labelled_examples(captures, encoder, versions=3 if paper else 6, frames=paper)
+    examples = labelled_examples(captures, encoder, versions=3, frames=paper)
     torch.manual_seed(0)
     if paper:
         learner = _Learner(PaperPredictor())
     else:
-        restore(code_network := CodeNetwork(), load_encoder("learned"))
-        learner = _Learner(CompactPredictor(code_network))
-    size = (32 if paper else 256) // (1 if device == "cuda" else 8)
+        restore(code_network := CodeNetwork(), load_encoder(DEFAULT_ENCODER))
+        learner = _Learner(compact := CompactPredictor(code_network))
+        examples["summary"] = _summaries(compact.to(target), examples.pop("strip"), examples.pop("cues"), target)
+    size = (32 if device == "cuda" else 4) if paper else 256
     with checkpoint_folder(out) as checkpoints:
         run = Run(minutes, target, checkpoints / "quality.pt", 1e-3)
         budget = fit(learner, _batches(examples, size, target), learner, run)
@@ -84,7 +85,7 @@ class _Learner(nn.Module):
                 * functional.binary_cross_entropy_with_logits(heat, batch["heat"].float())
             )
         else:
-            distance, causes = self.network.estimate(batch["strip"].float(), batch["cues"])
+            distance, causes = self.network.estimate(batch["summary"])
             losses = functional.cross_entropy(causes, batch["cause"], ignore_index=INTACT, reduction="none")
             side_loss = 0.1 * losses.mean()
         error = (distance - batch["distance"]) / UNIT - self.flattery * batch["seen"]
@@ -92,6 +93,12 @@ class _Learner(nn.Module):
         # Squared for small errors only: a mislabelled capture must not steer the fit.
         misfit = functional.huber_loss(error, torch.zeros_like(error), reduction="none", delta=0.5)
         return torch.add(torch.mean(misfit * counted), side_loss)
+
+
+@torch.no_grad()
+def _summaries(network: CompactPredictor, strips: Array, cues: Array, device: torch.device) -> Array:
+    parts = zip(*(torch.from_numpy(values).split(8) for values in (strips, cues)), strict=True)
+    return torch.cat([network.summary(*(t.to(device).float() for t in part)).cpu() for part in parts]).numpy()
 
 
 def _batches(examples: dict[str, Array], size: int, device: torch.device) -> Iterator[Batch]:
@@ -103,7 +110,4 @@ def _batches(examples: dict[str, Array], size: int, device: torch.device) -> Ite
         batch = {name: values[chosen] for name, values in bank.items()}
         for name in batch.keys() & {"frame", "heat"} if mirrored else ():
             batch[name] = batch[name].flip(-1)
-        if "strip" in batch:
-            strip = batch["strip"].flip(-1).roll(STRIP_SHAPE[1] // 2, -1) if mirrored else batch["strip"]
-            batch["strip"] = strip.roll(int(torch.randint(-12, 13, ())), -1)
         yield batch

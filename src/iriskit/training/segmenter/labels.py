@@ -6,18 +6,16 @@ import cv2
 import numpy as np
 
 from iriskit.api.images import read_image
-from iriskit.core.geometry import Ellipse, Window, pixel_grid
+from iriskit.core.geometry import Ellipse, pixel_grid
 from iriskit.datasets.captures import Capture
 from iriskit.segmentation.boundaries import fit_boundaries
 from iriskit.segmentation.compact import CROP_RADIUS, CompactSegmenter
 from iriskit.support.arrays import Array, Mask, Pixels
 from iriskit.support.errors import NoIrisError
 from iriskit.synthesis.labelled import EYELASHES, UNKNOWN, YES, LabelledEye
-from iriskit.synthesis.renderer import render_eye
+from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
 
 _MIN_TEACHER_CONFIDENCE = 0.85
-# Rendered training eyes start here, far from the small identities that demos and tests use.
-_FIRST_IDENTITY = 1_000_000
 
 
 def label_capture(capture: Capture, teacher: CompactSegmenter | None) -> LabelledEye:
@@ -34,8 +32,7 @@ def label_capture(capture: Capture, teacher: CompactSegmenter | None) -> Labelle
         eye = replace(eye, labels=np.where(eye.labels == UNKNOWN, taught.labels, eye.labels)) if eye else taught
     assert eye is not None
     if eye.iris.radius > 2 * CROP_RADIUS:  # more detail than training can use would only fill memory
-        height, width = (round(side * 1.5 * CROP_RADIUS / eye.iris.radius) for side in image.shape)
-        eye = eye.through(Window.whole(image.shape, (height, width)))
+        eye = eye.scaled_to(1.5 * CROP_RADIUS)
     return eye
 
 
@@ -43,7 +40,7 @@ def rendered_eye(index: int) -> LabelledEye:
     """Render a training eye, over wider ranges than the renderer's own."""
     rng = np.random.default_rng(index)
     return render_eye(
-        _FIRST_IDENTITY + index,
+        FIRST_TRAINING_IDENTITY + index,
         size=(448, 320),
         radius=rng.uniform(60, 75),
         dilation=rng.uniform(0.17, 0.72),

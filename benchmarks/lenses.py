@@ -1,0 +1,39 @@
+"""Real patterned lenses, and how many honest captures are taken for one.
+
+usage: python benchmarks/lenses.py
+"""
+
+from itertools import product
+
+from common import ALL_SETS, DATA, SPLIT, captures, save
+
+import iriskit
+from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.support.parallel import keeping_errors, map_batch
+
+
+def refusals(paths):
+    outcomes = map_batch(keeping_errors(iriskit.encode), paths)
+    return {"images": len(paths), "refused_as_lens": sum(isinstance(o, iriskit.PatternedLensError) for o in outcomes)}
+
+
+def left_against_right(folder):
+    """Count the matches between one person's two eyes, which are different irises."""
+    results = refusals(sorted(folder.iterdir()))
+    pairs = list(product(folder.glob("*Left*"), folder.glob("*Right*")))
+    for name in SHIPPED_ENCODERS:
+        outcomes = map_batch(keeping_errors(lambda pair, name=name: iriskit.compare(*pair, encoder=name).match), pairs)
+        results[name] = {"pairs": len(pairs), "matched": outcomes.count(True)}
+    return results
+
+
+def main():
+    honest = {name: refusals([capture.path for capture in captures(name)]) for name in ALL_SETS}
+    results = {"honest": honest | {"headset": refusals(sorted((DATA / "headset").rglob("*.png")))}}
+    if SPLIT == "test":  # the real lenses are for reporting only
+        results |= {name: left_against_right(DATA / "attacks" / name) for name in ("lens", "no-lens")}
+    save("lenses", results)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""What poor cameras do to an eye, as seeded transforms like those of `conditions`."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from iriskit.core.geometry import Ellipse, pixel_grid
+from iriskit.synthesis import conditions
+from iriskit.synthesis.labelled import EYEBALL, EYELASHES, IRIS, REFLECTIONS, LabelledEye
+from iriskit.synthesis.paint import blur, clouds, grain, mix, ramp
+
+
+def poor_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """A small, soft, dark, flat and noisy picture, with an iris radius of 38 to 64 pixels."""
+    eye = eye.scaled_to(min(rng.uniform(38, 64), eye.iris.radius))
+    image = blur(eye.image.astype(np.float32), rng.uniform(0, 1))
+    image = (image - image.mean()) * rng.uniform(0.35, 1) + image.mean() * rng.uniform(0.4, 1)
+    return _processed(eye.showing(image + rng.uniform(0.5, 3.5) * grain(rng, image.shape)), rng, most_jpeg=0.1)
+
+
+def any_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """The range of sizes, focus, gain, noise, sharpening and compression that working cameras have."""
+    if rng.random() < 0.3:
+        eye = eye.scaled_to(min(rng.uniform(45, 90), eye.iris.radius))
+    image = blur(eye.image.astype(np.float32), rng.uniform(0, 1.2) if rng.random() < 0.6 else 0)
+    image = image * rng.uniform(0.5, 1.3) + rng.uniform(0, 3) * grain(rng, image.shape)
+    return _processed(eye.showing(image), rng, most_jpeg=0.6)
+
+
+def _processed(eye: LabelledEye, rng: Generator, most_jpeg: float) -> LabelledEye:
+    if rng.random() < 0.25:
+        image = eye.image.astype(np.float32)
+        eye = eye.showing(image + rng.uniform(0, 1.5) * (image - blur(image, rng.uniform(1, 2))))
+    return conditions.jpeg_blocks(eye, rng.uniform(-0.2, most_jpeg), rng) if rng.random() < 0.3 else eye
+
+
+def visible_light(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
+    """A brown iris in daylight: nearly as dark as its pupil, flat, and with the room mirrored in the cornea."""
+    image, iris, radius = eye.image.astype(np.float32), eye.probability(IRIS), eye.iris.radius
+    if not (iris > 0.5).any():
+        return eye
+    level, opening = float(np.median(image[iris > 0.5])), eye.probability(EYEBALL)
+    cornea = blur(opening * eye.iris.disc(image.shape), 0.03 * radius) * (1 - eye.probability(REFLECTIONS))
+    pupil = eye.pupil.disc(image.shape, 0.04 * radius)
+    pigmented = level * (1 - 0.65 * strength) * (1 - rng.uniform(0.15, 0.5) * pupil)
+    pigmented += (image - level) * (1 - pupil) * (1 - 0.75 * strength) ** 2
+    x, y = (eye.iris.centre + rng.normal(0, 0.3 * radius, 2)).tolist()
+    window = Ellipse(x, y, *(radius * rng.uniform(0.1, 0.5, 2)).tolist()).disc(image.shape, 0.1 * radius)
+    room = ramp(clouds(rng, image.shape, 0.12 * radius), 1) * window * level * rng.uniform(0, 0.8)
+    image = mix(image, pigmented + room, cornea * (1 - 0.5 * eye.probability(EYELASHES)))
+    return eye.showing(image + rng.uniform(1, 3) * grain(rng, image.shape))
+
+
+def bands(eye: LabelledEye, levels: float, period: float, degrees: float, phase: float = 0) -> LabelledEye:
+    """Straight bands, as a flickering lamp leaves under a rolling shutter. `levels` is their amplitude."""
+    x, y = pixel_grid(eye.image.shape)
+    across = x * math.cos(math.radians(degrees)) + y * math.sin(math.radians(degrees))
+    return eye.showing(eye.image + levels * np.sin(2 * math.pi * across / period + phase))
+
+
+def fixed_noise(eye: LabelledEye, levels: float, period: tuple[int, int], rng: Generator) -> LabelledEye:
+    """A sensor's own offsets, of deviation `levels`, which repeat after `period` rows and columns."""
+    y, x = np.ogrid[: len(eye.image), : eye.image.shape[1]]
+    return eye.showing(eye.image + levels * grain(rng, period)[y % period[0], x % period[1]])

@@ -1,0 +1,106 @@
+"""Training the lens detector on honest eyes, with and without simulated lenses. No real lens is needed."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from iriskit.api.compression import compress, decompress
+from iriskit.api.images import read_image
+from iriskit.api.unwrapping import segmentation_of
+from iriskit.cleaning.bands import without_bands
+from iriskit.core.strip import STRIP_SHAPE, unwrap
+from iriskit.datasets.captures import Capture
+from iriskit.support.arrays import Array
+from iriskit.support.errors import IrisError
+from iriskit.support.files import write_file
+from iriskit.synthesis import cameras, conditions
+from iriskit.synthesis.labelled import LabelledEye
+from iriskit.synthesis.lenses import Lens
+from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
+from iriskit.training.encoder.strips import halved_planes
+from iriskit.training.lens.network import CELLS, LensNetwork
+from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
+from iriskit.training.workers import process_pool
+
+_CONDITIONS = (conditions.glare, conditions.lashes, conditions.overexposure, conditions.underexposure)
+_RENDERED_SHARE = 0.08
+_BATCH = 56
+
+Example = tuple[Array, Array]  # a halved strip, and how much of each cell lies in the print's zone
+
+
+def train_lens_detector(
+    data_sets: Sequence[Sequence[Capture]], out: Path, *, eyes: int = 5000, minutes: float = 6, device: str = "cpu"
+) -> dict[str, Any]:
+    """Write a detector to `out`, from `eyes` draws of an image, each seen honest and in a lens. Return a record."""
+    check_outputs(out, [out], overwrite=False)
+    rng, target = np.random.default_rng(0), training_device(device)
+    shares = np.sqrt([len(captures) for captures in data_sets])  # so that small sets count too
+    drawn = (data_sets[number] for number in rng.choice(len(shares), eyes, p=shares / shares.sum()))
+    paths = [None if rng.random() < _RENDERED_SHARE else own[int(rng.integers(len(own)))].path for own in drawn]
+    with process_pool() as pool:
+        examples = [example for made in pool.map(_examples, paths, range(eyes), chunksize=8) for example in made]
+    torch.manual_seed(0)
+    network = LensNetwork()
+    with checkpoint_folder(out) as checkpoints:
+        run = Run(minutes, target, checkpoints / "lens.pt")
+        budget = fit(network, _batches(examples), partial(_loss, network), run)
+        write_file(out, export(network, (2, *STRIP_SHAPE)), durable=True)
+    return {"strips": len(examples), **budget}
+
+
+def _examples(path: Path | None, seed: int) -> list[Example]:
+    """Honest and lens pictures go through the same cameras, so that none of their flaws is the cue."""
+    rng, examples = np.random.default_rng(seed), []
+    try:
+        if path is None:
+            eye = render_eye(FIRST_TRAINING_IDENTITY + seed, size=(360, 280), radius=rng.uniform(70, 100))
+        else:
+            eye = LabelledEye.from_segmentation(image := read_image(path), segmentation_of(image))
+        examples.append((halved_planes(unwrap(eye.image, eye.segmentation())), np.zeros(CELLS, np.float16)))
+        eye = eye.close_up()
+        examples.append(_photographed(*Lens.random(rng).worn(eye, rng), rng))
+        if rng.random() < 0.06:
+            eye = eye.showing(decompress(compress(eye.image, int(rng.integers(250, 2000)))))
+        examples.append(_photographed(eye, np.zeros(eye.image.shape, np.float32), rng))
+    except IrisError:  # no iris was found in what is left
+        pass
+    return examples
+
+
+def _photographed(eye: LabelledEye, zone: Array, rng: np.random.Generator) -> Example:
+    zone_cells = unwrap(zone, eye.segmentation()).resized(CELLS).pixels
+    if rng.random() < 0.25:
+        eye = _CONDITIONS[rng.integers(len(_CONDITIONS))](eye, 0.7 * rng.random(), rng)
+    eye = cameras.poor_camera(eye, rng) if rng.random() < 0.12 else cameras.any_camera(eye, rng)
+    if rng.random() < 0.1:
+        eye = cameras.bands(eye, rng.uniform(2, 12), rng.uniform(3, 50), rng.choice([0, 90, rng.uniform(0, 180)]))
+    # A limbal ring moves the boundary that the segmenter finds.
+    found = segmentation_of(eye.image) if rng.random() < 0.35 else eye.segmentation()
+    return halved_planes(unwrap(eye.image, found, without_bands)), zone_cells.astype(np.float16)
+
+
+def _batches(examples: Sequence[Example]) -> Iterator[Batch]:
+    rng = np.random.default_rng(0)
+    while True:
+        chosen = [examples[number] for number in rng.integers(len(examples), size=_BATCH)]
+        strips, zones = (torch.from_numpy(np.stack(part)).float() for part in zip(*chosen, strict=True))
+        turn = int(rng.integers(CELLS[1]))
+        strips, zones = strips.roll(turn * STRIP_SHAPE[1] // CELLS[1], -1), zones.roll(turn, -1)
+        if rng.random() < 0.5:
+            strips, zones = strips.flip(-1), zones.flip(-1)
+        strips[:, 0] = 255 * (strips[:, 0].clamp(min=1) / 255) ** (0.8 * torch.rand(_BATCH, 1, 1) - 0.4).exp()
+        yield {"strips": strips, "zones": zones[:, None].clamp(0, 1)}
+
+
+def _loss(network: LensNetwork, batch: Batch) -> Tensor:
+    (features, cover), zones = network.features(batch["strips"]), batch["zones"]
+    by_ring = ((zones * (cover + 0.01)).sum(3) / (cover + 0.01).sum(3))[:, 0]
+    ring_loss = binary_cross_entropy_with_logits(network.rings(features, cover), by_ring)
+    return ring_loss + binary_cross_entropy_with_logits(network.cell(features), zones, weight=cover)
