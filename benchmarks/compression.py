@@ -19,7 +19,7 @@ from iriskit.evaluation.pairs import distance_matrix
 from iriskit.formats.records.kinds import stored_pixels, window_for
 from iriskit.support.parallel import keeping_errors, map_batch
 
-BUDGETS = {"iris": (250, 350, 500, 750, 1000, 2000), "jpeg2000": (1000, 2000), "hevc": cropped_hevc.BUDGETS}
+BUDGETS = {"iris": (250, 350, 500, 1000, 2000), "jpeg2000": (1000, 2000), "hevc": cropped_hevc.BUDGETS}
 BASELINE = "jpeg2000 2000"
 
 
@@ -71,7 +71,7 @@ def main():
             results[name][encoder] = {
                 "fnmr_at_1e-4": evaluation.systems[name].figures["fnmr_at_1e-4"].value,
                 **{f"minus {other}": evaluation.difference(name, other)["fnmr_at_1e-4"] for other in baselines},
-                "false matches, both compressed": counts(listed, own),
+                "false matches, both compressed": counts(listed, own, iriskit.load_encoder(encoder).scheme.impostors),
             }
     images = [iriskit.read_image(capture.path) for capture in listed[::20]]
     results["ms"] = {

@@ -35,7 +35,8 @@ def main(eyes=45_000):
     made = map_batch(keeping_errors(template_of), range(int(eyes)), progress="Rendering")
     templates = [template for template in made if isinstance(template, iriskit.Template)]
     sample = iriskit.distances(templates[:FITTED_EYES], templates[:FITTED_EYES])[np.triu_indices(FITTED_EYES, 1)]
-    models = {"fitted": fit_impostor_model([sample]), "shipped": templates[0].scheme.impostors}
+    scheme = templates[0].scheme
+    models = {"fitted": fit_impostor_model([sample], scheme), "shipped": scheme.impostors}
     thresholds = np.array([[model.threshold(rate) for rate in RATES] for model in models.values()])
     counts, pairs = np.zeros(thresholds.shape, int), 0
     for start in range(0, len(templates), 1024):

@@ -36,7 +36,9 @@ def main():
             "false_matches": {rate: system.false_matches(rate) for rate in (1e-3, 1e-4, 1e-6)},
             "typical_bits": float(np.median([t.mask.sum() * t.mask.mean() / t.redundancy for t in templates])),
         }
-    save("open_iris_import", results | ({"fitted": fit_impostor_model(samples)} if SPLIT == "validation" else {}))
+    if SPLIT == "validation":
+        results["fitted"] = fit_impostor_model(samples, templates[0].scheme)
+    save("open_iris_import", results)
 
 
 if __name__ == "__main__":

@@ -38,10 +38,11 @@ def test_too_few_eyes_says_how_many_are_needed(small_manifest):
 
 
 @needs_torch
-def test_fine_tuning_makes_a_new_working_encoder(manifest, eye, template, tmp_path):
+@pytest.mark.parametrize(("start", "rendered"), [("learned", 0), ("learned-1", 8)])
+def test_fine_tuning_makes_a_new_working_encoder(manifest, eye, template, tmp_path, start, rendered):
     from iriskit.training.encoder.train import train_encoder
 
-    train_encoder([load_captures(manifest)], tmp_path / "tuned.json", start="learned", minutes=0.001)
+    train_encoder([load_captures(manifest)], tmp_path / "tuned.json", start=start, rendered=rendered, minutes=0.001)
     assert iriskit.compare(eye(101).image, eye(101, 1).image, encoder=tmp_path / "tuned.json").match
     assert iriskit.load_encoder(tmp_path / "tuned.json").scheme.identity != template(1).encoder
     assert [path.name for path in tmp_path.iterdir()] == ["tuned.json"]
@@ -95,6 +96,18 @@ def test_quality_training_gives_a_working_predictor(manifest, eye, tmp_path):
     images = eye(1).image, cv2.GaussianBlur(eye(1).image, (0, 0), 5)
     sharp, blurred = (iriskit.assess(image, predictor=tmp_path / "quality.onnx").score for image in images)
     assert sharp > blurred
+
+
+@needs_torch
+def test_lens_training_writes_a_detector(small_manifest, eye, tmp_path):
+    from iriskit.training.lens.train import train_lens_detector
+
+    train_lens_detector([load_captures(small_manifest)], tmp_path / "lens.onnx", eyes=6, minutes=0.001)
+    strip, shipped = iriskit.unwrap(eye(1).image), SHIPPED_MODELS / "lens.onnx"
+    planes = np.stack([strip.pixels, strip.usable])[None]
+    new, known = (Network(path.read_bytes())(planes) for path in (tmp_path / "lens.onnx", shipped))
+    assert new.shape == known.shape
+    assert np.isfinite(new).all()
 
 
 @pytest.mark.parametrize("count", [32, ordinal.MAX_UNITS])

@@ -11,9 +11,10 @@ import numpy as np
 from iriskit.support.arrays import Array
 
 _LAGS = 5  # columns either way; farther lags hold little but sampling noise
-# A code that repeats itself nearby also does so farther out than can be measured on one code. This power, chosen on
-# validation subjects, gives sharp, small and blurred pictures the same tail of impostor distances.
-_BEYOND_REACH = 1.5
+# A code that repeats itself nearby also does so farther out than can be measured on one code, and the more so the
+# farther round the iris it reaches. These powers were fitted to the impostor distances of validation subjects, in
+# sharp, small and blurred pictures. Few of those reached less than half way round, so no less is credited.
+_NEARBY_POWER, _COVERAGE_POWER, _LEAST_COVERAGE = 1.65, 1 / 3, 0.5
 
 
 def redundancy_of_rows(signs: Array, row_weights: bytes) -> float:
@@ -43,4 +44,6 @@ def redundancy_of_channels(signs: Array, channels: int) -> float:
     # The sums are whole numbers, which float32 adds exactly in any order.
     sums = np.array([fixed @ moving[:, start : start + fixed.shape[1]].T for start in offsets], np.float64)
     squares = 2 * np.square(sums).sum() - np.square(sums[0]).sum()
-    return float((squares * channels / np.count_nonzero(signs) ** 2) ** _BEYOND_REACH)
+    by_angle = np.count_nonzero(signs, axis=0).astype(np.float64)
+    nearby, coverage = squares * channels / by_angle.sum() ** 2, by_angle.mean() ** 2 / np.square(by_angle).mean()
+    return float(nearby**_NEARBY_POWER * max(coverage, _LEAST_COVERAGE) ** _COVERAGE_POWER)

@@ -123,7 +123,7 @@ def calibrate(
         # A few mislabelled pairs do not reach the quantiles that are fitted; more would wreck the fit.
         if count >= 10:
             raise DataSetError(f"{example}; fix the labels")
-    return encoder.with_impostors(fit_impostor_model(samples))
+    return encoder.with_impostors(fit_impostor_model(samples, encoder.scheme))
 
 
 def require_eyes(captures: Sequence[Capture]) -> None:

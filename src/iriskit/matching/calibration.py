@@ -1,25 +1,30 @@
 """Fitting an impostor model to the distances between different eyes."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from iriskit.core.impostors import ImpostorModel, standard_distance
+from iriskit.core.template import Scheme
 from iriskit.support.arrays import Array
 from iriskit.support.errors import DataSetError
 
 MIN_EYES, MIN_IMAGES, MIN_PAIRS = 10, 50, 1000
-# Beyond the measured pairs the tail is a guess, so it is made wider than it looks.
-_SAFETY = 1.1
+# Beyond the measured pairs the tail is a guess, so it is made this much wider than it looks.
+_DOUBT = 0.1
 
 
-def fit_impostor_model(samples: Sequence[Array]) -> ImpostorModel:
+def fit_impostor_model(samples: Sequence[Array], scheme: Scheme) -> ImpostorModel:
     """Return a model that overstates the false match rate of every sample wherever ten pairs measure it.
 
     Give one sample for each camera: pairs from two cameras are easier to tell apart, and would flatter.
     """
     tails = [_tail(sample) for sample in samples]
-    spread = _SAFETY * max(np.polyfit(standard, measured, 1)[0] for standard, measured in tails)
+    # A code with channels has its redundancy measured well enough that its tail keeps its shape far out
+    # (benchmarks/far_tail.py). Only the sample's luck is then in doubt, and that shrinks with its size.
+    doubts = [_DOUBT * (math.sqrt(MIN_PAIRS / len(sample)) if scheme.channels else 1) for sample in samples]
+    spread = max((1 + doubt) * np.polyfit(*tail, 1)[0] for doubt, tail in zip(doubts, tails, strict=True))
     centre = min((measured - spread * standard).min() for standard, measured in tails)
     if not (0 < centre < 1 and 0 < spread < 1):
         raise DataSetError("the distances between different eyes fit no impostor model; check the labels")

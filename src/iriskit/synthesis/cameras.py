@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 
@@ -50,6 +51,22 @@ def visible_light(eye: LabelledEye, strength: float, rng: Generator) -> Labelled
     room = ramp(clouds(rng, image.shape, 0.12 * radius), 1) * window * level * rng.uniform(0, 0.8)
     image = mix(image, pigmented + room, cornea * (1 - 0.5 * eye.probability(EYELASHES)))
     return eye.showing(image + rng.uniform(1, 3) * grain(rng, image.shape))
+
+
+def ring_of_lamps(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """An arc of small glints with halos and flares, as the lamps round a headset's lens leave on a soft picture."""
+    radius, lamps = eye.iris.radius, np.zeros((2, *eye.image.shape), np.float32)
+    angles = rng.uniform(0, 7) + rng.uniform(0.25, 0.6) * np.arange(rng.integers(4, 17))
+    rays = np.column_stack([np.cos(angles), np.sin(angles)])
+    places = eye.iris.centre + radius * (rng.normal(0, 0.2, 2) + rays * rng.uniform(0.4, 1, 2))
+    flare = radius * rng.uniform(0.05, 0.5) * (rays if rng.random() < 0.5 else np.array([0, 1]))
+    for place, end in zip(places.astype(int).tolist(), (places + flare).astype(int).tolist(), strict=True):
+        cv2.circle(lamps[0], place, round(radius * rng.uniform(0.01, 0.035)), (rng.uniform(0.3, 1),), -1)
+        cv2.line(lamps[1], place, end, (rng.uniform(0, 1),))
+    glints = blur(lamps[0], 0.008 * radius) + blur(lamps[0], 0.04 * radius) * rng.uniform(0, 0.6)
+    light = 400 * glints + rng.uniform(0, 70) * blur(lamps[1], 0.012 * radius)
+    image = blur(eye.image.astype(np.float32), radius * rng.uniform(0, 0.025)) + light
+    return eye.showing(image).covered(REFLECTIONS, light > rng.uniform(80, 250))
 
 
 def bands(eye: LabelledEye, levels: float, period: float, degrees: float, phase: float = 0) -> LabelledEye:

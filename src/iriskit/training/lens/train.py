@@ -36,7 +36,7 @@ Example = tuple[Array, Array]  # a halved strip, and how much of each cell lies 
 
 
 def train_lens_detector(
-    data_sets: Sequence[Sequence[Capture]], out: Path, *, eyes: int = 5000, minutes: float = 6, device: str = "cpu"
+    data_sets: Sequence[Sequence[Capture]], out: Path, *, eyes: int = 4000, minutes: float = 5, device: str = "cpu"
 ) -> dict[str, Any]:
     """Write a detector to `out`, from `eyes` draws of an image, each seen honest and in a lens. Return a record."""
     check_outputs(out, [out], overwrite=False)
@@ -78,6 +78,8 @@ def _photographed(eye: LabelledEye, zone: Array, rng: np.random.Generator) -> Ex
     zone_cells = unwrap(zone, eye.segmentation()).resized(CELLS).pixels
     if rng.random() < 0.25:
         eye = _CONDITIONS[rng.integers(len(_CONDITIONS))](eye, 0.7 * rng.random(), rng)
+    if rng.random() < 0.25:  # dots on the iris, but no print
+        eye = cameras.ring_of_lamps(eye, rng)
     eye = cameras.poor_camera(eye, rng) if rng.random() < 0.12 else cameras.any_camera(eye, rng)
     if rng.random() < 0.1:
         eye = cameras.bands(eye, rng.uniform(2, 12), rng.uniform(3, 50), rng.choice([0, 90, rng.uniform(0, 180)]))
