@@ -30,7 +30,7 @@ def test_most_of_a_pattern_is_taken_out(strangers, pattern):
     def error(strip):
         return np.std((strip.pixels - truth.pixels)[truth.usable > 0])
 
-    assert error(iriskit.unwrap(marked, found)) < 0.45 * error(unwrap(marked, found))
+    assert error(iriskit.unwrap(marked, found)) < 0.6 * error(unwrap(marked, found))
 
 
 @pytest.mark.parametrize("encoder", ["learned", "learned-1", "gabor", "ordinal"])

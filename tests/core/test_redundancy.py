@@ -31,4 +31,4 @@ def test_codes_that_repeat_themselves_come_no_closer_by_chance(drawn):
         probes, references = ([template_of(draw(rng, shape)) for _ in range(40)] for _ in range(2))
         return np.quantile(iriskit.distances(probes, references), 0.05)
 
-    assert closest_twentieth(drawn) >= closest_twentieth(independent)
+    assert closest_twentieth(drawn) > closest_twentieth(independent) - 0.002

@@ -19,7 +19,6 @@ _GLANCE, _LOOK = 128, 256
 _PEAK, _LINE = 3.6, 1.1
 _MOST_DIRECTIONS = 5
 _ANGLE_STEPS = (0.04, 0.012, 0.003, 0.001)  # radians
-_BINS_A_PIXEL = 2
 _CLEAR_EXCESS = 3  # times the power that the iris has in other directions; what is weaker stays
 
 
@@ -33,7 +32,8 @@ class _Spectra:
         self._taper = (window * (-1.0) ** np.indices((side, side)).sum(axis=0)).astype(np.float32)
         self._rings = np.rint(np.hypot(*(np.indices((side, side)) - middle))).astype(np.intp)
         self._ring_sizes = np.bincount(self._rings.ravel())
-        self._beyond_shading = (self._rings > 2).astype(np.float32)
+        # The lowest frequencies are shading. Among the next ones the iris itself is strong, so bands stand out less.
+        self._emphasis = np.select([self._rings < 3, self._rings < 12], [0, 1.12], 1).astype(np.float32)
         self._angles = np.linspace(0, math.pi, 2 * side, endpoint=False)
         # A straight eyelid draws a line too, but only through the low frequencies.
         rays = np.stack([np.cos(self._angles), np.sin(self._angles)])[..., None] * np.arange(side // 6, middle - 2)
@@ -62,7 +62,7 @@ class _Spectra:
         power = cv2.log(cv2.transform(spectrum * spectrum, np.ones((1, 2))) + 1)
         by_ring = np.bincount(self._rings.ravel(), power.ravel()) / self._ring_sizes
         power -= by_ring.astype(np.float32).take(self._rings)
-        return np.asarray((power - cv2.blur(power, (21, 21))) * self._beyond_shading)
+        return np.asarray((power - cv2.blur(power, (21, 21))) * self._emphasis)
 
 
 _spectra = cache(_Spectra)
@@ -94,18 +94,20 @@ def _texture(picture: Array, clear: Array) -> Array:
 
 def _less_profile(picture: Array, clear: Array, guesses: list[float]) -> Array:
     """Find the exact angle near one of the guesses, and subtract what the iris's lines at that angle have in common."""
-    on_iris, span = clear > 0.5, math.ceil(math.hypot(*picture.shape) / 2) + 1
-    length = cv2.getOptimalDFTSize(2 * _BINS_A_PIXEL * span)
-    x, y = (axis - np.float32(axis.max() / 2) for axis in pixel_grid(picture.shape))
+    on_iris, span = clear > 0.5, sum(picture.shape) // 2 + 2
+    length = cv2.getOptimalDFTSize(2 * span)
+    x, y = (axis - axis.max() // 2 for axis in pixel_grid(picture.shape))
     iris_x, iris_y = (np.broadcast_to(axis, picture.shape)[on_iris] for axis in (x, y))
 
     def lines(x: Array, y: Array, angle: float) -> Array:
-        return np.asarray(_BINS_A_PIXEL * (math.cos(angle) * x + math.sin(angle) * y + span) + 0.5, np.intp)
+        """Number the lines one to a row or column. Closer ones would each hold only a patch of the picture."""
+        cos, sin = math.cos(angle), math.sin(angle)
+        return np.asarray((cos * x + sin * y) / max(abs(cos), abs(sin)) + span)
 
     def profile(angle: float) -> tuple[Array, Array]:
         """Return each line's mean times a weight that makes its noise even, and that weight."""
-        own = lines(iris_x, iris_y, angle)
-        weights = np.sqrt(np.bincount(own, minlength=length) + 12)  # a line that only grazes the iris says little
+        own = (lines(iris_x, iris_y, angle) + 0.5).astype(np.intp)
+        weights = np.sqrt(np.bincount(own, minlength=length) + 20)  # a line that only grazes the iris says little
         return np.bincount(own, texture, length) / weights, weights
 
     def power(values: Array, bins: int) -> Array:
@@ -116,11 +118,12 @@ def _less_profile(picture: Array, clear: Array, guesses: list[float]) -> Array:
         tried = (guess + step * n for guess in guesses for n in range(-2, 3))
         guesses = [max(tried, key=lambda angle: float(np.square(profile(angle)[0]).sum()))]
     (angle,) = guesses
-    usual = np.sort([power(profile(angle + turn)[0], 7) for turn in (0.5, 1.1, 2, 2.6)], axis=0)[1:3].mean(axis=0)
+    usual = np.sort([power(profile(angle + turn)[0], 9) for turn in (0.5, 1.1, 2, 2.6)], axis=0)[1:3].mean(axis=0)
     gains = np.clip(1 - _CLEAR_EXCESS * usual / power(profile(angle)[0], 3), 0, 1)
-    for _ in range(2):  # the first pass leaves what was clipped, or taken for shading
+    places = lines(x, y, angle).astype(np.float32)
+    for _ in range(3):  # a pass leaves what was clipped, or taken for shading
         values, weights = profile(angle)
-        bands = np.fft.irfft(np.fft.rfft(values) * gains, length) / weights
-        picture = picture - bands.astype(np.float32)[lines(x, y, angle)]
+        bands = (np.fft.irfft(np.fft.rfft(values) * gains, length) / weights).astype(np.float32)
+        picture = picture - cv2.remap(bands[None], places, np.zeros_like(places), cv2.INTER_CUBIC)
         texture = _texture(picture, clear)[on_iris]
     return picture
