@@ -52,5 +52,11 @@ def test_a_narrow_print_is_masked_and_the_owner_still_matches(eye, template):
     assert iriskit.compare(iriskit.load_encoder()(masked), template(1, 1))
 
 
+def test_a_faint_sign_is_masked_but_not_refused(eye, template):
+    masked = without_lens(iriskit.unwrap(eye(1).image), lambda _: np.full((1, 8), 0.5))
+    assert not masked.usable[16:].any()
+    assert iriskit.compare(iriskit.load_encoder()(masked), template(1, 1))
+
+
 def test_bare_eyes_are_left_alone(eye):
     assert [iriskit.unwrap(eye(identity).image).under_lens for identity in range(1, 7)] == [0] * 6

@@ -26,7 +26,7 @@ class Strip:
         pixels: Float32 grey levels, from 0 to 255.
         usable: The share of each pixel that shows clear iris: 0 or 1, until the strip is resized.
         width: The distance from pupil to limbus, in the image's pixels.
-        under_lens: The share of the rows, from the limbus inward, that are masked for a patterned contact lens.
+        under_lens: The share of the rows, from the limbus inward, that surely lie under a lens's print.
 
     Example:
         >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
