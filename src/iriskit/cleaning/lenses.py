@@ -7,8 +7,8 @@ import numpy as np
 from iriskit.core.strip import Strip
 from iriskit.support.runtime import Network
 
-# Log odds. Glints and lashes can look a little like a print, so a fainter sign is masked but is no ground for refusal.
-_SURE = 1.5
+# Log odds. Glints and lashes can look a little like a print, so a faint sign is masked but is no ground for refusal.
+_FAINT, _SURE = -1.5, 1.5
 _KEPT_IN_DOUBT = 0.25  # of the rows, next to the pupil
 
 
@@ -19,7 +19,7 @@ def without_lens(strip: Strip, detector: Network) -> Strip:
     Its ragged inner edge is the hardest part to see, so one more ring goes too.
     """
     odds = detector(np.stack([strip.pixels, strip.usable])[None])[0]
-    if not (printed := np.flatnonzero(odds > 0)).size:
+    if not (printed := np.flatnonzero(odds > _FAINT)).size:
         return strip
     sure = odds.max() >= _SURE
     own_share = max((int(printed[0]) - 1) / len(odds), 0 if sure else _KEPT_IN_DOUBT)
