@@ -16,7 +16,7 @@ from iriskit.compression.codecs import CODECS
 from iriskit.evaluation.compression import RATES, STUDY_SHAPE, to_study_size
 from iriskit.support.parallel import enter_batch
 
-IMAGES = 12
+IMAGES = 4
 BUDGET = int(RATES[0] * math.prod(STUDY_SHAPE) / 8)
 
 

@@ -11,6 +11,7 @@ from iriskit.core.geometry import Ellipse, pixel_grid
 from iriskit.datasets.captures import load_captures
 from iriskit.evaluation.quality import evaluate_quality, quality_report, rank_correlation
 from iriskit.evaluation.true_templates import true_templates
+from iriskit.quality.advice import advice_for
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.quality.measures import MEASURES, measure
 from iriskit.segmentation.compact import CompactSegmenter
@@ -85,10 +86,17 @@ def test_the_score_falls_with_severity(eye, kind):
     assert intact > worse > worst
 
 
-@pytest.mark.parametrize("kind", ["defocus", "underexposure"])
+@pytest.mark.parametrize("kind", ["defocus", "underexposure", "visible_light"])
 def test_advice_names_the_cause(eye, kind):
     image = DEGRADATIONS[kind].apply(eye(1), 1, np.random.default_rng(0))
     assert iriskit.assess(image).advice[0] == DEGRADATIONS[kind].advice
+
+
+def test_measures_settle_a_doubt_between_causes():
+    causes = np.array([{"compression": 0.5, "off_angle": 0.4, "occlusion": 0.1}.get(kind, 0) for kind in DEGRADATIONS])
+    measures = {"usable_area": 90, "off_angle": 40, "iris_radius": 100, "iris_sclera_contrast": None}
+    assert advice_for(causes, measures) == ("too strongly compressed", "look at the camera")
+    assert advice_for(causes, measures | {"usable_area": 45, "off_angle": 15}) == ("open the eye wider",)
 
 
 def test_encoding_and_assessing_segment_once(eye, template, monkeypatch):

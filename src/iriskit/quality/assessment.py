@@ -1,23 +1,22 @@
 """One capture's score, measures and advice."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.texture import REMOVE_LENS, require_texture
-from iriskit.quality.degradations import DEGRADATIONS
+from iriskit.quality.advice import advice_for
 from iriskit.quality.measures import Bounds, measure, outside_thresholds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import MultipleEyesError, NoIrisError, PatternedLensError
 
 GOOD_SCORE = 35  # from here up a capture is expected to match, and gets no advice
-# The predicted distances that score 100 and 1. A score of 0 is kept for images that give no template.
-_BEST, _USELESS = 0.05, 0.45
-_LIKELY_CAUSE = 0.2
+# Predicted distances and their scores. A score of 0 is kept for images that give no template.
+_DISTANCES, _SCORES = (-0.05, 0.2, 0.45), (100, 63, 1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def judge(
 ) -> Quality:
     """Score an iris. The adviser names the causes of a poor score, if `predict` cannot."""
     distance, causes = predict(pixels, found, strip)
-    score = round(float(np.interp(distance, (_BEST, _USELESS), (100, 1))), 2)
+    score = round(float(np.interp(distance, _DISTANCES, _SCORES)), 2)
     try:
         require_texture(strip)
     except PatternedLensError:
@@ -63,10 +62,9 @@ def judge(
         return _measured(score, [], pixels, found, thresholds)
     if not predict.names_causes:
         _, causes = load_adviser()(pixels, found, strip)
-    # A predictor that was trained before the last causes were added gives fewer.
-    ranked = sorted(zip(causes.tolist(), (kind.advice for kind in DEGRADATIONS.values()), strict=False), reverse=True)
-    advice = [text for chance, text in ranked if chance >= min(_LIKELY_CAUSE, ranked[0][0])]
-    return _measured(score, advice if score else [*advice, "too little iris texture"], pixels, found, thresholds)
+    quality = _measured(score, [], pixels, found, thresholds)
+    advice = advice_for(causes, quality.measures)
+    return replace(quality, advice=advice if score else (*advice, "too little iris texture"))
 
 
 def assess_refusal(
