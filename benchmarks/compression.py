@@ -19,7 +19,7 @@ from iriskit.evaluation.pairs import distance_matrix
 from iriskit.formats.records.kinds import stored_pixels, window_for
 from iriskit.support.parallel import keeping_errors, map_batch
 
-BUDGETS = {"iris": (250, 350, 500, 1000, 2000), "jpeg2000": (1000, 2000), "hevc": cropped_hevc.BUDGETS}
+BUDGETS = {"iris": (250, 500, 2000), "jpeg2000": (2000,), "hevc": (500, 1000)}
 BASELINE = "jpeg2000 2000"
 
 

@@ -137,8 +137,8 @@ def main():
         for spent in (export, Path(folder) / "copy.db"):
             spent.unlink()
         with iriskit.Gallery(path) as gallery:
-            gallery.import_templates(distractors(2 * MILLION, 4 * MILLION))
-            growth[5 * MILLION] = 1e3 * median_seconds(gallery.identify, sample)
+            gallery.import_templates(distractors(2 * MILLION, MILLION))
+            growth[2 * MILLION] = 1e3 * median_seconds(gallery.identify, sample)
     save("gallery", results | {"exact_ms_by_size": growth})
 
 

@@ -9,12 +9,25 @@ from common import ALL_SETS, DATA, SPLIT, captures, save
 
 import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.gallery.enrollment import LEAST_SCORE
 from iriskit.support.parallel import keeping_errors, map_batch
 
 
+def suspicion(path):
+    """Return whether a part is masked as a print, whether `encode` refuses it for that, and whether enrolment does."""
+    strip = keeping_errors(iriskit.unwrap)(path)
+    if isinstance(strip, iriskit.IrisError) or not strip.under_lens:
+        return False, False, False
+    refused = isinstance(keeping_errors(iriskit.load_encoder())(strip), iriskit.PatternedLensError)
+    return True, refused, iriskit.assess(path).score < LEAST_SCORE
+
+
 def refusals(paths):
-    outcomes = map_batch(keeping_errors(iriskit.encode), paths)
-    return {"images": len(paths), "refused_as_lens": sum(isinstance(o, iriskit.PatternedLensError) for o in outcomes)}
+    counts = map(sum, zip(*map_batch(suspicion, paths), strict=True))
+    return {
+        "images": len(paths),
+        **dict(zip(("masked", "refused_by_encode", "refused_by_enrolment"), counts, strict=True)),
+    }
 
 
 def left_against_right(folder):

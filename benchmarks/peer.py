@@ -110,5 +110,6 @@ def _all_pairs(bits, masks):
         )
         differing, total = [(n - s) / 2 for n, s in zip(overlap, agreement, strict=True)], sum(overlap)
         by_half = sum(adjusted(d, n) * n for d, n in zip(differing, overlap, strict=True)) / np.maximum(total, 1)
+        by_half = np.where(overlap[1] > 0, by_half, 0.45)  # it drops both halves if the second is empty
         best = np.minimum(best, np.where(total > 0, (adjusted(sum(differing), total) + by_half) / 2, 1))
     return best

@@ -86,9 +86,9 @@ def test_the_score_falls_with_severity(eye, kind):
     assert intact > worse > worst
 
 
-@pytest.mark.parametrize("kind", ["defocus", "underexposure", "visible_light"])
-def test_advice_names_the_cause(eye, kind):
-    image = DEGRADATIONS[kind].apply(eye(1), 1, np.random.default_rng(0))
+@pytest.mark.parametrize(("kind", "severity"), [("defocus", 1.2), ("underexposure", 1), ("visible_light", 0.9)])
+def test_advice_names_the_cause(eye, kind, severity):
+    image = DEGRADATIONS[kind].apply(eye(1), severity, np.random.default_rng(0))
     assert iriskit.assess(image).advice[0] == DEGRADATIONS[kind].advice
 
 

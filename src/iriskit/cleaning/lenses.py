@@ -13,7 +13,7 @@ _KEPT_IN_DOUBT = 0.25  # of the rows, next to the pupil
 
 
 def without_lens(strip: Strip, detector: Network) -> Strip:
-    """Return the strip with any print masked, and the share of a sure one noted.
+    """Return the strip with any print masked, and its share noted.
 
     A print is a ring that reaches the limbus, so everything outward of its innermost sign goes, at every angle.
     Its ragged inner edge is the hardest part to see, so one more ring goes too.
@@ -21,8 +21,8 @@ def without_lens(strip: Strip, detector: Network) -> Strip:
     odds = detector(np.stack([strip.pixels, strip.usable])[None])[0]
     if not (printed := np.flatnonzero(odds > _FAINT)).size:
         return strip
-    sure = odds.max() >= _SURE
+    sure = bool(odds.max() >= _SURE)
     own_share = max((int(printed[0]) - 1) / len(odds), 0 if sure else _KEPT_IN_DOUBT)
     usable = strip.usable.copy()
     usable[round(own_share * len(usable)) :] = 0
-    return replace(strip, usable=usable, under_lens=1 - own_share if sure else 0.0)
+    return replace(strip, usable=usable, under_lens=1 - own_share, sure_of_lens=sure)

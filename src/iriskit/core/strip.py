@@ -26,7 +26,8 @@ class Strip:
         pixels: Float32 grey levels, from 0 to 255.
         usable: The share of each pixel that shows clear iris: 0 or 1, until the strip is resized.
         width: The distance from pupil to limbus, in the image's pixels.
-        under_lens: The share of the rows, from the limbus inward, that surely lie under a lens's print.
+        under_lens: The share of the rows, from the limbus inward, that are masked for a patterned contact lens.
+        sure_of_lens: Whether the print is certain. A faint sign of one is masked too.
 
     Example:
         >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
@@ -38,6 +39,7 @@ class Strip:
     usable: Array
     width: float
     under_lens: float = 0.0
+    sure_of_lens: bool = False
 
     def _repr_png_(self) -> bytes:
         from iriskit.core import notebook

@@ -32,7 +32,7 @@ def texture(strip: Strip) -> tuple[float, float]:
 
 def require_texture(strip: Strip) -> None:
     """Refuse a strip with nothing of its own to encode."""
-    if strip.under_lens > _MOST_UNDER_LENS:
+    if strip.sure_of_lens and strip.under_lens > _MOST_UNDER_LENS:
         raise PatternedLensError(f"too little of the eye's own pattern shows: {REMOVE_LENS}")
     if (visible := strip.usable.mean()) < _MIN_USABLE:
         raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")

@@ -60,7 +60,7 @@ class Query:
         return Probe(self.template)
 
     @cached_property
-    def _voters(self) -> tuple[Array, Array]:
+    def _voters(self) -> tuple[Array, Array, int]:
         return sketch.voters_of(self.template)
 
     def __call__(self, shard: Shard) -> list[Hit]:

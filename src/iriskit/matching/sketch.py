@@ -15,7 +15,8 @@ from iriskit.support.arrays import Array
 _HARMONICS = np.arange(2, 18)
 _TURNS = np.radians(np.arange(-18, 19, 6))
 _VOTERS = 192  # of each sign
-_PASS_MARK = 49  # five standard deviations of a stranger's vote
+# Five standard deviations of a stranger's vote. A code with channels has broad ones, whose votes go together.
+_PASS_MARK, _PASS_MARK_WITH_CHANNELS = 49, 55
 
 
 def suits(scheme: Scheme) -> bool:
@@ -41,17 +42,18 @@ def sketches_of(codes: SlicedCodes) -> Array:
     return sketches
 
 
-def voters_of(probe: Template) -> tuple[Array, Array]:
-    """Return, for each turn, the rows of a sketch where the probe's coefficients are highest, and lowest."""
+def voters_of(probe: Template) -> tuple[Array, Array, int]:
+    """Return the rows of a sketch where the probe's coefficients are highest and lowest at each turn, and the mark."""
     spectrum = np.fft.rfft(2.0 * probe.bits - probe.mask)[:, _HARMONICS]
     turned = spectrum * np.exp(1j * np.outer(_TURNS, _HARMONICS))[:, None]
     coefficients = np.concatenate([turned.real, turned.imag], axis=2).reshape(len(_TURNS), -1)
     order = coefficients.argpartition((_VOTERS, -_VOTERS)).astype(np.uint32)
-    return np.sort(order[:, -_VOTERS:]), np.sort(order[:, :_VOTERS])
+    mark = _PASS_MARK_WITH_CHANNELS if probe.scheme.channels else _PASS_MARK
+    return np.sort(order[:, -_VOTERS:]), np.sort(order[:, :_VOTERS]), mark
 
 
-def promising_blocks(highs: Array, lows: Array, sketches: Array) -> Array:
+def promising_blocks(highs: Array, lows: Array, mark: int, sketches: Array) -> Array:
     """Return the blocks of codes in which some reference passes the vote."""
     from iriskit.matching.sketch_kernel import passing
 
-    return np.asarray(passing(highs, lows, sketches, _PASS_MARK))
+    return np.asarray(passing(highs, lows, sketches, mark))

@@ -64,6 +64,8 @@ def judge(
         _, causes = load_adviser()(pixels, found, strip)
     quality = _measured(score, [], pixels, found, thresholds)
     advice = advice_for(causes, quality.measures)
+    if strip.under_lens:  # the predictor sees only that much is masked
+        advice = (REMOVE_LENS, *advice)
     return replace(quality, advice=advice if score else (*advice, "too little iris texture"))
 
 
