@@ -45,7 +45,7 @@ def test_a_narrow_print_is_masked_and_the_owner_still_matches(eye, template):
     def sees_a_rim(_):
         return np.array([[-5.0] * 7 + [5.0]])
 
-    masked = without_lens(strip, sees_a_rim)
+    masked = without_lens(strip, 100, sees_a_rim)
     assert masked.under_lens == 0.25
     assert not masked.usable[48:].any()
     assert np.array_equal(masked.usable[:48], strip.usable[:48])
@@ -53,9 +53,14 @@ def test_a_narrow_print_is_masked_and_the_owner_still_matches(eye, template):
 
 
 def test_a_faint_sign_is_masked_but_not_refused(eye, template):
-    masked = without_lens(iriskit.unwrap(eye(1).image), lambda _: np.full((1, 8), 0.5))
+    masked = without_lens(iriskit.unwrap(eye(1).image), 100, lambda _: np.full((1, 8), 0.5))
     assert not masked.usable[16:].any()
     assert iriskit.compare(iriskit.load_encoder()(masked), template(1, 1))
+
+
+def test_a_small_iris_is_not_masked_for_a_faint_sign(eye):
+    strip = iriskit.unwrap(eye(1).image)
+    assert without_lens(strip, 50, lambda _: np.full((1, 8), 0.5)) is strip
 
 
 def test_bare_eyes_are_left_alone(eye):

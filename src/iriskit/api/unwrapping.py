@@ -20,7 +20,7 @@ def segment_and_unwrap(
     """
     found = segmentation_of(pixels, segmenter, device)
     detector = load_once(load_network, SHIPPED_MODELS / "lens.onnx", device)
-    return found, without_lens(unwrap(pixels, found, without_bands), detector)
+    return found, without_lens(unwrap(pixels, found, without_bands), found.iris_boundary.radius, detector)
 
 
 def segmentation_of(

@@ -8,19 +8,22 @@ from iriskit.core.strip import Strip
 from iriskit.support.runtime import Network
 
 # Log odds. Glints and lashes can look a little like a print, so a faint sign is masked but is no ground for refusal.
-_FAINT, _SURE = -1.5, 1.5
+_SURE = 1.5
+# In a small iris, sensor noise is as coarse as a print's dots, so more is asked of a sign: by radius in pixels.
+_RADII, _FAINT = (55, 80), (1, -1.5)
 _KEPT_IN_DOUBT = 0.25  # of the rows, next to the pupil
 
 
-def without_lens(strip: Strip, detector: Network) -> Strip:
+def without_lens(strip: Strip, iris_radius: float, detector: Network) -> Strip:
     """Return the strip with any print masked, and its share noted.
 
     A print is a ring that reaches the limbus, so everything outward of its innermost sign goes, at every angle.
     Its ragged inner edge is the hardest part to see, so one more ring goes too.
     """
     odds = detector(np.stack([strip.pixels, strip.usable])[None])[0]
-    if not (printed := np.flatnonzero(odds > _FAINT)).size:
+    if odds.max() <= np.interp(iris_radius, _RADII, _FAINT):
         return strip
+    printed = np.flatnonzero(odds > min(_FAINT))
     sure = bool(odds.max() >= _SURE)
     own_share = max((int(printed[0]) - 1) / len(odds), 0 if sure else _KEPT_IN_DOUBT)
     usable = strip.usable.copy()

@@ -13,8 +13,9 @@ _MOST_UNDER_LENS = 0.4
 REMOVE_LENS = "remove the patterned lens"
 _MIN_TEXTURE = 0.0025  # relative contrast
 _MIN_COHERENCE = 0.045
-# Only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing on a drawn disc is not.
-_FAINT, _BLURRED_COHERENCE = 0.008, 0.6
+# In a picture without noise, only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing
+# on a drawn disc is not. `_QUIET` is the most that such a picture varies in all.
+_FAINT, _QUIET, _BLURRED_COHERENCE = 0.008, 0.013, 0.6
 
 
 def texture(strip: Strip) -> tuple[float, float]:
@@ -37,5 +38,6 @@ def require_texture(strip: Strip) -> None:
     if (visible := strip.usable.mean()) < _MIN_USABLE:
         raise NoIrisError(f"too little iris texture: only {visible:.0%} of the iris is visible and not overexposed")
     contrast, coherence = texture(strip)
-    if contrast < _MIN_TEXTURE or coherence < (_BLURRED_COHERENCE if contrast < _FAINT else _MIN_COHERENCE):
+    faint = contrast < min(_FAINT, _QUIET * math.sqrt(max(coherence, 0)))
+    if contrast < _MIN_TEXTURE or coherence < (_BLURRED_COHERENCE if faint else _MIN_COHERENCE):
         raise NoIrisError("too little iris texture: the iris shows no pattern; check focus and exposure")
