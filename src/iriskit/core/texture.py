@@ -15,7 +15,7 @@ _MIN_TEXTURE = 0.0025  # relative contrast
 _MIN_COHERENCE = 0.045
 # In a picture without noise, only blur makes a real pattern this faint, and blur makes it coherent too. JPEG ringing
 # on a drawn disc is not. `_QUIET` is the most that such a picture varies in all.
-_FAINT, _QUIET, _BLURRED_COHERENCE = 0.008, 0.013, 0.6
+_FAINT, _QUIET, _BLURRED_COHERENCE = 0.008, 0.009, 0.6
 
 
 def texture(strip: Strip) -> tuple[float, float]:
