@@ -1,8 +1,9 @@
 """A gallery of millions: real `test` probes among made-up distractors. Leave the machine otherwise idle.
 
-usage: python benchmarks/gallery.py
+usage: python benchmarks/gallery.py [search]
 
-It needs 12 GB of memory and as much temporary disk. Distractors prove speed, not error rates.
+`search` measures only the search of a million, in a third of the time.
+The whole needs 16 GB of memory and as much temporary disk. Distractors prove speed, not error rates.
 """
 
 import subprocess
@@ -92,7 +93,18 @@ def on_a_cluster(path, probes):
         return {"load_seconds": timed(g.load), "exact_ms": 1e3 * median_seconds(g.identify, probes)}
 
 
-def main():
+def all_duplicates(gallery, distractors, count):
+    index = iriskit.TemplateIndex(own := [template for _, template in distractors(0, count)])
+    expected, started, pairs = gallery.duplicates_seconds(), time.perf_counter(), gallery.duplicates()
+    return {
+        "seconds": time.perf_counter() - started,
+        "expected_seconds": expected,
+        "kernel_seconds": timed(map_batch, lambda probe: bare_kernel(index, probe), own[::20]) * 10,
+        "pairs": len(pairs),
+    }
+
+
+def main(only_search):
     listed, distractors = captures("lamp"), Distractors()
     real = map_batch(iriskit.encode, [capture.path for capture in listed])
     labels, sample = [capture.identity for capture in listed], real[::40]
@@ -102,14 +114,8 @@ def main():
         path, export, enrolled = Path(folder) / "people.db", Path(folder) / "people.jsonl", {}
         with iriskit.Gallery(path) as gallery:
             gallery.import_templates(distractors(0, 20_000))
-            index = iriskit.TemplateIndex(own := [template for _, template in distractors(0, 20_000)])
-            expected, started, pairs = gallery.duplicates_seconds(), time.perf_counter(), gallery.duplicates()
-            results["duplicates_of_20000"] = {
-                "seconds": time.perf_counter() - started,
-                "expected_seconds": expected,
-                "kernel_seconds": timed(map_batch, lambda probe: bare_kernel(index, probe), own[::20]) * 10,
-                "pairs": len(pairs),
-            }
+            if not only_search:
+                results["duplicates_of_20000"] = all_duplicates(gallery, distractors, 20_000)
             gallery.import_templates(distractors(20_000, 80_000))
             growth[100_000] = 1e3 * median_seconds(gallery.identify, sample)
             # Five captures of each eye, each under its own name and in its own block, so that none shelters another.
@@ -126,6 +132,9 @@ def main():
             growth[MILLION] = results["million"]["exact_ms"]
             rest = sorted(set(range(len(real))) - set(firsts))
             results["fast_loss"] = fast_loss(gallery, [real[i] for i in rest], [labels[i] for i in rest], enrolled)
+            if only_search:
+                save("gallery_search", results | {"exact_ms_by_size": growth})
+                return
             results["million"]["export_seconds"] = timed(gallery.export, export)
         peak = subprocess.check_output([sys.executable, "-c", _MEMORY, path, listed[0].path])
         results["million"] |= {
@@ -137,10 +146,10 @@ def main():
         for spent in (export, Path(folder) / "copy.db"):
             spent.unlink()
         with iriskit.Gallery(path) as gallery:
-            gallery.import_templates(distractors(2 * MILLION, MILLION))
-            growth[2 * MILLION] = 1e3 * median_seconds(gallery.identify, sample)
+            gallery.import_templates(distractors(2 * MILLION, 4 * MILLION))
+            growth[5 * MILLION] = 1e3 * median_seconds(gallery.identify, sample)
     save("gallery", results | {"exact_ms_by_size": growth})
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] == ["search"])
