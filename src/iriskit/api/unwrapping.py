@@ -3,6 +3,7 @@
 from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.cleaning.bands import without_bands
+from iriskit.cleaning.glints import without_glints
 from iriskit.cleaning.lenses import without_lens
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip, unwrap
@@ -20,7 +21,8 @@ def segment_and_unwrap(
     """
     found = segmentation_of(pixels, segmenter, device)
     detector = load_once(load_network, SHIPPED_MODELS / "lens.onnx", device)
-    return found, without_lens(unwrap(pixels, found, without_bands), found.iris_boundary.radius, detector)
+    strip, radius = unwrap(pixels, found, without_bands), found.iris_boundary.radius
+    return found, without_glints(without_lens(strip, radius, detector), radius)
 
 
 def segmentation_of(
