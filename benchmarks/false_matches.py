@@ -57,7 +57,7 @@ def square_bands(eye, strength, rng):
     return eye.showing(eye.image * np.where((0.8 * x + 0.6 * y) % 23 < 9, 1.06, 0.94))
 
 
-# Lace, square bands and both kinds of fixed noise are in no training.
+# Lace, square bands and column noise are in no training.
 FLAWS = {
     "blurred": conditions.defocus,
     "half hidden": half_hidden,

@@ -2,8 +2,9 @@
 
 usage: python benchmarks/far_tail.py [EYES]
 
-Rendered irises are not real ones, so the model is fitted on their own bulk, by the rule that real data gets, and only
-its extrapolation is under test. The shipped calibration's counts stand beside that.
+Rendered irises are not real ones, so the model is fitted on their own bulk, as the worst of many cameras would be,
+and only its extrapolation is under test.
+The shipped calibration's counts stand beside that.
 """
 
 import sys
@@ -13,7 +14,7 @@ from common import save
 
 import iriskit
 from iriskit.core.strip import unwrap
-from iriskit.matching.calibration import fit_impostor_model
+from iriskit.matching.calibration import MANY_CAMERAS, fit_impostor_model
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.synthesis import cameras
 
@@ -36,7 +37,7 @@ def main(eyes=45_000):
     templates = [template for template in made if isinstance(template, iriskit.Template)]
     sample = iriskit.distances(templates[:FITTED_EYES], templates[:FITTED_EYES])[np.triu_indices(FITTED_EYES, 1)]
     scheme = templates[0].scheme
-    models = {"fitted": fit_impostor_model([sample], scheme), "shipped": scheme.impostors}
+    models = {"fitted": fit_impostor_model([sample] * MANY_CAMERAS, scheme), "shipped": scheme.impostors}
     thresholds = np.array([[model.threshold(rate) for rate in RATES] for model in models.values()])
     counts, pairs = np.zeros(thresholds.shape, int), 0
     for start in range(0, len(templates), 1024):

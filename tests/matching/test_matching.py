@@ -118,11 +118,16 @@ def test_threshold_and_rate_are_inverses(exponent):
     assert model.fmr(model.threshold(10**exponent)) == pytest.approx(10**exponent, rel=1e-6)
 
 
-@pytest.mark.parametrize(("encoder", "least", "most"), [("gabor", 1e-6, 1e-4), ("learned", 3e-5, 1.5e-4)])
-def test_calibration_holds_for_the_worst_camera(encoder, least, most):
+@pytest.mark.parametrize(
+    ("encoder", "cameras", "least", "most"),
+    [("gabor", 5, 1e-6, 5e-5), ("learned", 2, 1e-6, 5e-5), ("learned", 5, 3e-5, 1.5e-4)],
+)
+def test_calibration_holds_for_the_worst_camera(encoder, cameras, least, most):
     rng = np.random.default_rng(0)
     draw = lambda spread, count: rng.normal(0.5, spread, (count, 12)).min(axis=1)  # noqa: E731
-    model = fit_impostor_model([draw(0.01, 20_000), draw(0.015, 20_000)], iriskit.load_encoder(encoder).scheme)
+    model = fit_impostor_model(
+        [draw(0.01, 20_000)] * (cameras - 1) + [draw(0.015, 20_000)], iriskit.load_encoder(encoder).scheme
+    )
     assert least < (draw(0.015, 1_000_000) <= model.threshold(1e-4)).mean() < most
 
 

@@ -13,6 +13,7 @@ from iriskit.support.errors import DataSetError
 MIN_EYES, MIN_IMAGES, MIN_PAIRS = 10, 50, 1000
 # Beyond the measured pairs the tail is a guess, so it is made this much wider than it looks.
 _DOUBT = 0.1
+MANY_CAMERAS = 5
 
 
 def fit_impostor_model(samples: Sequence[Array], scheme: Scheme) -> ImpostorModel:
@@ -21,9 +22,10 @@ def fit_impostor_model(samples: Sequence[Array], scheme: Scheme) -> ImpostorMode
     Give one sample for each camera: pairs from two cameras are easier to tell apart, and would flatter.
     """
     tails = [_tail(sample) for sample in samples]
-    # A code with channels has its redundancy measured well enough that its tail keeps its shape far out
+    # The worst of many cameras is itself a wide margin for the rest, if the code's redundancy is measured by channel
     # (benchmarks/far_tail.py). Only the sample's luck is then in doubt, and that shrinks with its size.
-    doubts = [_DOUBT * (math.sqrt(MIN_PAIRS / len(sample)) if scheme.channels else 1) for sample in samples]
+    has_margin = scheme.channels and len(samples) >= MANY_CAMERAS
+    doubts = [_DOUBT * (math.sqrt(MIN_PAIRS / len(sample)) if has_margin else 1) for sample in samples]
     spread = max((1 + doubt) * np.polyfit(*tail, 1)[0] for doubt, tail in zip(doubts, tails, strict=True))
     centre = min((measured - spread * standard).min() for standard, measured in tails)
     if not (0 < centre < 1 and 0 < spread < 1):
