@@ -113,6 +113,7 @@ def test_lens_training_writes_a_detector(small_manifest, eye, tmp_path):
 @pytest.mark.parametrize("count", [32, ordinal.MAX_UNITS])
 def test_many_equal_units_fit_the_kernel(eye, count):
     encoder = iriskit.Encoder("ordinal", {"units": ordinal.describe(dict.fromkeys(range(count), 0.1))}, 1000)
+    encoder = encoder.with_impostors(iriskit.load_encoder("ordinal").scheme.impostors)
     assert iriskit.compare(eye(1).image, eye(1).image, encoder=encoder).raw_distance == 0
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from iriskit.core.texture import REMOVE_LENS
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.support.arrays import Array
 
@@ -26,3 +27,9 @@ def advice_for(causes: Array, measures: Mapping[str, float | None]) -> tuple[str
             odds[kind] = (odds[kind] + _NEVER_SURE) * factor
     bar = min(_LIKELY * sum(odds.values()), max(odds.values()))
     return tuple(DEGRADATIONS[kind].advice for kind in sorted(odds, key=lambda kind: -odds[kind]) if odds[kind] >= bar)
+
+
+def with_lens_advice(advice: tuple[str, ...]) -> tuple[str, ...]:
+    """Name a doubtful print first, as the predictor sees only that much is masked, unless grain could pass for it."""
+    grainy = advice[0] in (DEGRADATIONS[kind].advice for kind in ("underexposure", "noise"))
+    return (*advice, REMOVE_LENS) if grainy else (REMOVE_LENS, *advice)

@@ -8,7 +8,7 @@ import numpy as np
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.texture import REMOVE_LENS, require_texture
-from iriskit.quality.advice import advice_for
+from iriskit.quality.advice import advice_for, with_lens_advice
 from iriskit.quality.measures import Bounds, measure, outside_thresholds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
@@ -64,8 +64,8 @@ def judge(
         _, causes = load_adviser()(pixels, found, strip)
     quality = _measured(score, [], pixels, found, thresholds)
     advice = advice_for(causes, quality.measures)
-    if strip.under_lens:  # the predictor sees only that much is masked
-        advice = (REMOVE_LENS, *advice)
+    if strip.under_lens:
+        advice = with_lens_advice(advice)
     return replace(quality, advice=advice if score else (*advice, "too little iris texture"))
 
 
