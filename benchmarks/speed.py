@@ -91,7 +91,7 @@ def main():
             "file_to_template": encoding(paths, peer),
             "file_to_template_ms_by_size": sizes(Path(folder)),
             "segment": segmentation(paths),
-            "one_against_100000": {name: matching(paths, name, peer) for name in ("learned", "gabor")},
+            "one_against_100000": {name: matching(paths, name, peer) for name in ("learned", "learned-1", "gabor")},
             "command": {
                 "help": process("--help"),
                 "compare": process("compare", *paths[:2]),
