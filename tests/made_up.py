@@ -1,10 +1,13 @@
-"""Templates without images, for tests that need many."""
+"""Templates without images, for tests that need many; and attacks."""
 
 from dataclasses import replace
 
 import numpy as np
 
 import iriskit
+from iriskit.synthesis.attacks import SPECIES
+
+ATTACK_SEEDS = {"laser": 3, "lcd": 0, "lens": 4}
 
 
 def code(person, capture=0, flips=0.15, turn=0, encoder="learned"):
@@ -23,3 +26,8 @@ def recalibrated(template, shift):
 
 def crowd(count, first=1000):
     return [(f"person {number}", code(number)) for number in range(first, first + count)]
+
+
+def attack(eye, species):
+    """A rendered eye presented in some way, by a seed that leaves it fit to match."""
+    return SPECIES[species].present(eye, np.random.default_rng(ATTACK_SEEDS[species])).image

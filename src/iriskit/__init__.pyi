@@ -22,10 +22,10 @@ from .evaluation.results import Evaluation as Evaluation
 from .formats.records.reader import Record as Record
 from .formats.records.reader import RecordImage as RecordImage
 from .formats.records.reader import read_record as read_record
+from .gallery.duplicates import Duplicate as Duplicate
 from .gallery.enrollment import Enrollment as Enrollment
 from .gallery.gallery import Gallery as Gallery
 from .gallery.identification import Candidate as Candidate
-from .gallery.identification import Duplicate as Duplicate
 from .gallery.store import Subject as Subject
 from .matching.fusion import PersonComparison as PersonComparison
 from .matching.scores import Comparison as Comparison
@@ -33,6 +33,7 @@ from .matching.scores import TemplateIndex as TemplateIndex
 from .matching.scores import distances as distances
 from .quality.assessment import Quality as Quality
 from .segmentation.boundaries import segmentation_from_mask as segmentation_from_mask
+from .support.errors import AttackError as AttackError
 from .support.errors import ClusterError as ClusterError
 from .support.errors import CodecError as CodecError
 from .support.errors import DataSetError as DataSetError

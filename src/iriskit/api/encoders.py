@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from iriskit.api.names import DEFAULT_ENCODER, FORMER_ENCODERS, SHIPPED_ENCODERS
+from iriskit.api.shipped import installed
 from iriskit.core.template import Scheme
 from iriskit.encoding.encoder import Encoder, encoder_from_function, encoder_from_onnx
 from iriskit.encoding.kinds import KINDS
@@ -28,7 +29,7 @@ def load_encoder(
     ONNX file starts uncalibrated: it encodes and can be evaluated, but decides nothing.
 
     Args:
-        name: "learned", "gabor", "ordinal", "learned-1" or "open-iris"; a file from `iriskit train` or
+        name: "learned", "open", "gabor", "ordinal", "learned-1" or "open-iris"; a file from `iriskit train` or
             `iriskit calibrate`; an ONNX file; an `Encoder`; or a function. A function gets a `Strip` and returns
             (bits, mask): two boolean arrays of one fixed shape, whose last axis is the angle.
         device: Where networks run: "cpu" or "cuda".
@@ -61,7 +62,7 @@ def load_encoder(
     if isinstance(name, str) and (kind := KINDS.get(name)) and kind.foreign:
         return encoder_of(kind.foreign.scheme_of())
     path = (
-        SHIPPED_MODELS / "encoders" / SHIPPED_ENCODERS[str(name)] if name in SHIPPED_ENCODERS else Path(name).absolute()
+        installed(SHIPPED_MODELS / SHIPPED_ENCODERS[str(name)]) if name in SHIPPED_ENCODERS else Path(name).absolute()
     )
     if not path.is_file():
         raise ModelError(
@@ -101,8 +102,9 @@ def _shipped_of_kind(scheme: Scheme, device: str = "cpu") -> Iterator[Encoder]:
         yield Encoder(scheme.kind, parameters, scheme.typical_bits, kind.foreign.scheme_of(**parameters).impostors)
         return
     # The one that is named for the kind comes first, which usually saves loading the others.
-    for name in sorted(SHIPPED_ENCODERS, key=lambda name: name != scheme.kind):
-        if (known := load_encoder(name, device)).scheme.kind == scheme.kind:
+    for name in sorted(SHIPPED_ENCODERS, key=lambda name: (name != scheme.kind, name != DEFAULT_ENCODER)):
+        is_there = (SHIPPED_MODELS / SHIPPED_ENCODERS[name]).exists()  # a site may have deleted the research ones
+        if is_there and (known := load_encoder(name, device)).scheme.kind == scheme.kind:
             yield known
 
 

@@ -62,10 +62,15 @@ def is_manifest(path: Path) -> bool:
 
 def manifest_paths(manifest: Path) -> list[Path]:
     """Return a manifest's files, for work that needs no labels: only its `path` column counts."""
+    return [path for path, _ in manifest_rows(manifest)]
+
+
+def manifest_rows(manifest: Path, *columns: str) -> list[tuple[Path, dict[str, str]]]:
+    """Return each row's file and cells, from a manifest that must fill in `path` and these columns."""
     with prefix_errors(manifest):
-        if not (paths := [_beside(manifest, row["path"]) for _, row in _rows(manifest, REQUIRED_COLUMNS[:1])]):
+        if not (rows := [(_beside(manifest, row["path"]), row) for _, row in _rows(manifest, ("path", *columns))]):
             raise DataSetError("lists no files")
-    return paths
+    return rows
 
 
 def _read_folder(

@@ -14,13 +14,15 @@ from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FMR, check_rate
+from iriskit.core.roll import UPRIGHT, Roll
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.template import MAGIC, MAX_TEMPLATE_BYTES, SUFFIX, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.formats import open_iris
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
-from iriskit.matching.scores import Comparison, compare_templates
+from iriskit.matching.scores import Comparison
+from iriskit.matching.turning import compare_turned
 from iriskit.support.errors import IrisError, IrisWarning, TemplateError, prefix_errors
 from iriskit.support.files import read_file, source_name, starts_with
 
@@ -35,8 +37,8 @@ def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, d
 
     Args:
         image: A path, a file's bytes, an array or a Pillow image.
-        segmenter: "compact", "hough", a folder from training, an ONNX file, or a function. A function gets the 2-D
-            uint8 pixels, and returns a `Segmentation` or a mask of the visible iris in the image's shape.
+        segmenter: "compact", "open", "hough", a folder from training, an ONNX file, or a function. A function gets
+            the 2-D uint8 pixels, and returns a `Segmentation` or a mask of the visible iris in the image's shape.
         device: Where networks run: "cpu" or "cuda".
 
     Returns:
@@ -115,11 +117,17 @@ def encode(
         >>> iriskit.encode(iriskit.render_eye(1).image, "gabor").bits.shape
         (48, 256)
     """
-    encoder, pixels = load_encoder(encoder, device), read_image(image)
+    return _encoded(image, load_encoder(encoder, device), segmenter, device)[0]
+
+
+def _encoded(
+    image: ImageLike, encoder: Encoder, segmenter: SegmenterName | Segmentation, device: str
+) -> tuple[Template, Roll]:
+    pixels = read_image(image)
     with prefix_errors(source_name(image)):
         encoder.require_images()
-        _, strip = segment_and_unwrap(pixels, segmenter, device)
-        return encoder(strip)
+        found, strip = segment_and_unwrap(pixels, segmenter, device)
+        return encoder(strip), found.roll
 
 
 def compare(
@@ -154,8 +162,11 @@ def compare(
         True
     """
     check_rate(fmr)
-    first, second = as_templates([a, b], encoder, segmenter, device)
-    return compare_templates(first, second, fmr)
+    (first, own), (second, other) = _with_rolls([a, b], encoder, segmenter, device)
+    result = compare_turned(first, second, other.to_try(own), fmr)
+    if corrected := other.correction - own.correction:
+        return replace(result, rotation=(result.rotation + corrected + 180) % 360 - 180)
+    return result
 
 
 def compare_both_eyes(
@@ -245,10 +256,16 @@ def as_templates(
     A named encoder's calibration applies to all. Otherwise templates keep their own and images get the shipped one,
     so that matching can follow the strictest.
     """
+    return [template for template, _ in _with_rolls(captures, encoder, segmenter, device)]
+
+
+def _with_rolls(
+    captures: Sequence[CaptureLike], encoder: EncoderName | None, segmenter: SegmenterName, device: str
+) -> list[tuple[Template, Roll]]:
     loaded: list[Any] = [stored_template(capture) or capture for capture in captures]
     templates = [capture for capture in loaded if isinstance(capture, Template)]
     if encoder is None and len(templates) == len(captures):
-        return templates
+        return [(template, UPRIGHT) for template in templates]
     if not templates:
         common = load_encoder(DEFAULT_ENCODER if encoder is None else encoder, device)
     elif encoder is None:
@@ -262,7 +279,7 @@ def as_templates(
             replace(capture, scheme=common.scheme) if isinstance(capture, Template) else capture for capture in loaded
         ]
     return [
-        capture if isinstance(capture, Template) else encode(capture, common, segmenter=segmenter, device=device)
+        (capture, UPRIGHT) if isinstance(capture, Template) else _encoded(capture, common, segmenter, device)
         for capture in loaded
     ]
 

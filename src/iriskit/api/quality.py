@@ -2,23 +2,27 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from iriskit.api.detectors import DetectorName, load_detector
 from iriskit.api.encoders import EncoderName, load_encoder
 from iriskit.api.images import ImageLike, read_image
-from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER, PREDICTOR_FILE
 from iriskit.api.segmenters import SegmenterName
+from iriskit.api.shipped import network_file
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.template import Template
 from iriskit.quality.assessment import Quality, assess_refusal, judge
+from iriskit.quality.attacks import verdict
 from iriskit.quality.measures import Bounds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import ModelError, MultipleEyesError, NoIrisError
-from iriskit.support.runtime import SHIPPED_MODELS, load_network, load_once
+from iriskit.support.errors import MultipleEyesError, NoIrisError
+from iriskit.support.runtime import load_network, load_once
 
 PredictorName = str | os.PathLike[str]
 
@@ -28,6 +32,7 @@ def assess(
     *,
     thresholds: Mapping[str, Bounds] | None = None,
     predictor: PredictorName = DEFAULT_PREDICTOR,
+    detector: DetectorName = DEFAULT_DETECTOR,
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> Quality:
@@ -36,7 +41,9 @@ def assess(
     Args:
         image: A path, a file's bytes, an array or a Pillow image.
         thresholds: Other (least, most) limits by measure, in the measure's unit. None leaves a side open.
-        predictor: "compact", or a file from `iriskit train quality`.
+        predictor: "compact", "open", or a file from `iriskit train quality`.
+        detector: For attacks: "compact", "open", a file from `iriskit train attacks`, or a function. A function gets
+            the pixels and their `Segmentation`, and returns a score from 0 to 1, or a mapping of kinds to scores.
         segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
         device: Where networks run: "cpu" or "cuda".
 
@@ -51,7 +58,7 @@ def assess(
         >>> iriskit.assess(iriskit.render_eye(1, defocus=6).image).advice[0]
         'out of focus'
     """
-    return _examine(read_image(image), thresholds, predictor, segmenter, device)[1]
+    return _examine(read_image(image), thresholds, predictor, detector, segmenter, device)[1]
 
 
 def encode_and_assess(
@@ -60,6 +67,7 @@ def encode_and_assess(
     *,
     thresholds: Mapping[str, Bounds] | None = None,
     predictor: PredictorName = DEFAULT_PREDICTOR,
+    detector: DetectorName = DEFAULT_DETECTOR,
     segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
     device: str = "cpu",
 ) -> tuple[Template | None, Quality]:
@@ -69,7 +77,9 @@ def encode_and_assess(
         image: A path, a file's bytes, an array or a Pillow image.
         encoder: A name, file, function or `Encoder`: whatever `load_encoder` takes.
         thresholds: Other (least, most) limits by measure, in the measure's unit. None leaves a side open.
-        predictor: "compact", or a file from `iriskit train quality`.
+        predictor: "compact", "open", or a file from `iriskit train quality`.
+        detector: For attacks: "compact", "open", a file from `iriskit train attacks`, or a function. A function gets
+            the pixels and their `Segmentation`, and returns a score from 0 to 1, or a mapping of kinds to scores.
         segmenter: Whatever `segment` takes, or the image's ready `Segmentation`.
         device: Where networks run: "cpu" or "cuda".
 
@@ -86,7 +96,7 @@ def encode_and_assess(
         True
     """
     encoder = load_encoder(encoder, device)
-    strip, quality = _examine(read_image(image), thresholds, predictor, segmenter, device)
+    strip, quality = _examine(read_image(image), thresholds, predictor, detector, segmenter, device)
     return encoder(strip) if strip and quality.score else None, quality
 
 
@@ -98,7 +108,7 @@ def assess_strip(
     predictor: PredictorName = DEFAULT_PREDICTOR,
     device: str = "cpu",
 ) -> Quality:
-    """Assess what `segment_and_unwrap` gave."""
+    """Assess what `segment_and_unwrap` gave, but for attacks."""
     return judge(
         pixels, found, strip, load_predictor(predictor, device), partial(load_predictor, device=device), thresholds
     )
@@ -108,22 +118,34 @@ def _examine(
     pixels: Pixels,
     thresholds: Mapping[str, Bounds] | None,
     predictor: PredictorName,
+    detector: DetectorName,
     segmenter: SegmenterName | Segmentation,
     device: str,
 ) -> tuple[Strip | None, Quality]:
     load_predictor(predictor, device)  # a wrong name is an error even if there is no iris
+    load_detector(detector, device)
     try:
         found, strip = segment_and_unwrap(pixels, segmenter, device)
     except (NoIrisError, MultipleEyesError) as refusal:
         return None, assess_refusal(pixels, refusal, thresholds)
-    return strip, assess_strip(pixels, found, strip, thresholds, predictor, device)
+    quality = assess_strip(pixels, found, strip, thresholds, predictor, device)
+    return strip, with_attack_score(quality, pixels, found, strip, detector, device)
+
+
+def with_attack_score(
+    quality: Quality,
+    pixels: Pixels,
+    found: Segmentation,
+    strip: Strip,
+    detector: DetectorName = DEFAULT_DETECTOR,
+    device: str = "cpu",
+) -> Quality:
+    score, kind = verdict(load_detector(detector, device)(pixels, found, strip))
+    return replace(quality, attack_score=score, attack=kind)
 
 
 def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu") -> Predictor:
-    path = SHIPPED_MODELS / "quality.onnx" if name == DEFAULT_PREDICTOR else Path(name).absolute()
-    if not path.is_file():
-        raise ModelError(f"{name}: no such predictor; use compact, or a file from 'iriskit train quality'")
-    return load_once(_load, path, device)
+    return load_once(_load, network_file(name, PREDICTOR_FILE, "predictor", "quality"), device)
 
 
 def _load(path: Path, device: str) -> Predictor:

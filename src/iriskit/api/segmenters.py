@@ -6,15 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
-from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_SEGMENTER, ROLL_FILE, SEGMENTER_FOLDER
+from iriskit.api.shipped import SETS, beside_segmenter, installed
 from iriskit.core.segmentation import Segmentation
 from iriskit.segmentation.compact import LABELLER_FILE, CompactSegmenter
 from iriskit.segmentation.external import ExternalSegmenter
 from iriskit.segmentation.function import SegmenterFunction, segment_by_function
 from iriskit.segmentation.hough import segment_by_hough
+from iriskit.segmentation.roll import with_roll
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ModelError
-from iriskit.support.runtime import SHIPPED_MODELS, check_device, load_once
+from iriskit.support.runtime import check_device, load_once
 from iriskit.support.user_code import FunctionName
 
 SegmenterName: TypeAlias = str | os.PathLike[str] | SegmenterFunction
@@ -22,7 +24,10 @@ Segmenter: TypeAlias = Callable[[Pixels], Segmentation]
 
 # Name -> what loads it for a device.
 SEGMENTERS: dict[str, Callable[[str], Segmenter]] = {
-    "compact": lambda device: load_once(_load, SHIPPED_MODELS / "segmenter", device),
+    **{
+        name: partial(lambda own, device: load_once(_load, installed(own), device), folder / SEGMENTER_FOLDER)
+        for name, folder in SETS.items()
+    },
     "hough": lambda _: segment_by_hough,
 }
 
@@ -34,8 +39,13 @@ def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu")
         if name.file:
             raise ModelError(f"{name}: a segmenter takes no calibration; give just MODULE:FUNCTION")
         name = name.load()
-    if callable(name):
-        return partial(segment_by_function, name)
+    segment = partial(segment_by_function, name) if callable(name) else _named(name, device)
+    # A user's function may look its answer up, so it is never shown a turned copy of the image.
+    again, roll = None if callable(name) else segment, beside_segmenter(name, ROLL_FILE, device)
+    return lambda pixels: with_roll(pixels, segment(pixels), roll, again)
+
+
+def _named(name: str | os.PathLike[str], device: str) -> Segmenter:
     if name in SEGMENTERS:
         return SEGMENTERS[str(name)](device)
     path = Path(name).absolute()

@@ -1,7 +1,8 @@
 """The one way from an image's pixels to its strip."""
 
-from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_SEGMENTER, LENS_FILE
 from iriskit.api.segmenters import SegmenterName, load_segmenter
+from iriskit.api.shipped import beside_segmenter
 from iriskit.cleaning.bands import without_bands
 from iriskit.cleaning.glints import without_glints
 from iriskit.cleaning.lenses import without_lens
@@ -9,7 +10,6 @@ from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip, unwrap
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ImageError
-from iriskit.support.runtime import SHIPPED_MODELS, load_network, load_once
 
 
 def segment_and_unwrap(
@@ -20,7 +20,7 @@ def segment_and_unwrap(
     What a camera or a contact lens adds is taken out here too, which protects every encoder.
     """
     found = segmentation_of(pixels, segmenter, device)
-    detector = load_once(load_network, SHIPPED_MODELS / "lens.onnx", device)
+    detector = beside_segmenter(segmenter, LENS_FILE, device)
     strip, radius = unwrap(pixels, found, without_bands), found.iris_boundary.radius
     return found, without_glints(without_lens(strip, radius, detector), radius)
 

@@ -21,6 +21,7 @@ def without_lens(strip: Strip, iris_radius: float, detector: Network) -> Strip:
     Its ragged inner edge is the hardest part to see, so one more ring goes too.
     """
     odds = detector(np.stack([strip.pixels, strip.usable])[None])[0]
+    strip = replace(strip, lens_odds=float(odds.max()))
     if odds.max() <= np.interp(iris_radius, _RADII, _FAINT):
         return strip
     printed = np.flatnonzero(odds > min(_FAINT))

@@ -24,14 +24,20 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs."
 Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Images at a time.  [default: one a core]")]
 SegmenterName = Annotated[
-    str, typer.Option(help="compact, hough, a folder from 'train segmenter', an ONNX file, or MODULE:FUNCTION.")
+    str, typer.Option(help="compact, open, hough, a folder from 'train segmenter', an ONNX file, or MODULE:FUNCTION.")
 ]
 EncoderName = Annotated[str, typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}.")]
 MatchingEncoder = Annotated[
     str | None,
     typer.Option(help=f"{ENCODER_NAMES}, {OWN_ENCODERS}.  [default: the templates', or {DEFAULT_ENCODER}]"),
 ]
-PredictorName = Annotated[str, typer.Option(help="compact, or a file from 'train quality'.")]
+DetectorName = Annotated[
+    str, typer.Option(help="For attacks: compact, open, a file from 'train attacks', or MODULE:FUNCTION.")
+]
+AllowAttack = Annotated[
+    bool, typer.Option("--allow-attack", help="Accept what looks like a print, a screen or a patterned lens.")
+]
+PredictorName = Annotated[str, typer.Option(help="compact, open, or a file from 'train quality'.")]
 Weights = Annotated[
     Path | None, typer.Option(help="For dsslic and cpdic: a file from 'train codec', or a folder of them.")
 ]
@@ -51,6 +57,10 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace files with other content, though never an input or a gallery.")
 ]
 Report = Annotated[Path | None, typer.Option(help="Write a self-contained HTML report here.")]
+AttackData = Annotated[
+    list[Path],
+    typer.Argument(help="Manifests (path,attack) or folders of honest/, print/, screen/, lens/ and the like."),
+]
 DataSets = Annotated[
     list[Path],
     typer.Argument(help="Manifests (path,subject,eye[,mask]) or folders laid out as SUBJECT/L/NAME or the like."),
@@ -69,9 +79,9 @@ class _Verb(TyperCommand):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
-        """Let `--encoder` and `--segmenter` name functions. This is the one place where text may name code."""
+        """Let the options for models name functions. This is the one place where text may name code."""
         for option in self.params:
-            if {"--encoder", "--segmenter"} & set(option.opts):
+            if {"--encoder", "--segmenter", "--detector"} & set(option.opts):
                 ctx.params[option.name] = _marking_functions(ctx.params[option.name])
         return super().invoke(ctx)
 

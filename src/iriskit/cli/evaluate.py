@@ -9,13 +9,15 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     ENCODER_NAMES,
     EXIT_ERROR,
     OWN_ENCODERS,
     AsJson,
+    AttackData,
     DataSets,
+    DetectorName,
     Device,
     EncoderName,
     Overwrite,
@@ -256,6 +258,27 @@ def quality(
         print_table([*study.table("eer"), *study.table("fnmr")])
     if report:
         write_file(report, quality_report(study), private=True, overwrite=overwrite)
+    exit_on(study.unreadable)
+
+
+@app.command()
+def attacks(
+    data: AttackData,
+    detector: DetectorName = DEFAULT_DETECTOR,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: Device = "cpu",
+    workers: Workers = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the share of each kind of attack that passes (APCER), and of honest captures accused (BPCER)."""
+    from iriskit.datasets.presentations import load_presentations
+    from iriskit.evaluation.attacks import evaluate_attacks
+
+    study = evaluate_attacks(load_presentations(*data), detector, segmenter=segmenter, device=device, workers=workers)
+    if as_json:
+        print_json(study.summary())
+    else:
+        print_table(study.table())
     exit_on(study.unreadable)
 
 

@@ -67,15 +67,16 @@ def remove(
 def duplicates(
     gallery: GalleryName,
     fpir: Annotated[float, typer.Option(help="The chance of any false pair in the whole list.")] = DEFAULT_FPIR,
+    turned: Annotated[bool, typer.Option("--turned", help="Also find mirrored and turned eyes; far slower.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the people who are enrolled under two names."""
     with iriskit.Gallery(gallery, create=False, scheduler=scheduler, workers=workers) as people:
-        expected = timedelta(seconds=round(people.duplicates_seconds()))
+        expected = timedelta(seconds=round(people.duplicates_seconds(turned=turned)))
         complain(f"comparing all pairs of {people.load():,} templates; expected time {expected}")
-        pairs = people.duplicates(fpir)
+        pairs = people.duplicates(fpir, turned=turned)
     if as_json:
         print_json([asdict(pair) for pair in pairs])
     elif pairs:
@@ -126,6 +127,9 @@ def upgrade(
     allow_loss: Annotated[
         bool, typer.Option("--allow-loss", help="Erase the captures that cannot be encoded again.")
     ] = False,
+    recode: Annotated[
+        bool, typer.Option("--recode", help="Encode again even with the same encoder, to set turned eyes upright.")
+    ] = False,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -133,7 +137,7 @@ def upgrade(
 ) -> None:
     """Move to another encoder or calibration, from the kept images. If a capture would be lost, nothing changes."""
     with iriskit.Gallery(gallery, create=False, segmenter=segmenter, scheduler=scheduler, workers=workers) as people:
-        erased, scheme = people.upgrade(encoder, allow_loss=allow_loss), people.encoder.scheme
+        erased, scheme = people.upgrade(encoder, allow_loss=allow_loss, recode=recode), people.encoder.scheme
     if as_json:
         print_json({"encoder": scheme.identity, "erased": erased})
     else:

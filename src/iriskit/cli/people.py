@@ -9,10 +9,12 @@ from typing import Annotated
 import typer
 
 import iriskit
-from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     EXIT_NO_MATCH,
+    AllowAttack,
     AsJson,
+    DetectorName,
     FalseMatchRate,
     GalleryFunction,
     GalleryName,
@@ -46,6 +48,8 @@ def enroll(
     encoder: NewEncoder = None,
     no_images: NoImages = False,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    detector: DetectorName = DEFAULT_DETECTOR,
+    allow_attack: AllowAttack = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -61,12 +65,17 @@ def enroll(
         encoder=encoder,
         keep_images=keep_images,
         segmenter=segmenter,
+        detector=detector,
         scheduler=scheduler,
         workers=workers,
         cache=len(listed) > 1,
     ) as people:
         results = people.enroll_all(
-            listed, allow_poor=allow_poor, allow_duplicate=allow_duplicate, allow_mismatch=allow_mismatch
+            listed,
+            allow_poor=allow_poor,
+            allow_duplicate=allow_duplicate,
+            allow_mismatch=allow_mismatch,
+            allow_attack=allow_attack,
         )
     rows = [
         row_of(path, result if isinstance(result, iriskit.IrisError) else asdict(result))
@@ -87,13 +96,15 @@ def verify(
     fmr: FalseMatchRate = DEFAULT_FMR,
     encoder: GalleryFunction = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    detector: DetectorName = DEFAULT_DETECTOR,
+    allow_attack: AllowAttack = False,
     as_json: AsJson = False,
 ) -> None:
     """Decide whether an eye is an enrolled subject's. Exits 0 for a match and 1 for none."""
     from iriskit.formats.layouts import eye_named
 
-    with iriskit.Gallery(gallery, create=False, encoder=encoder, segmenter=segmenter) as people:
-        result = people.verify(subject, probe, eye and eye_named(eye), fmr)
+    with iriskit.Gallery(gallery, create=False, encoder=encoder, segmenter=segmenter, detector=detector) as people:
+        result = people.verify(subject, probe, eye and eye_named(eye), fmr, allow_attack=allow_attack)
     if as_json:
         print_json(asdict(result))
     else:
@@ -109,6 +120,8 @@ def identify(
     fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 50 probes.")] = False,
     encoder: GalleryFunction = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    detector: DetectorName = DEFAULT_DETECTOR,
+    allow_attack: AllowAttack = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     as_json: AsJson = False,
@@ -122,13 +135,24 @@ def identify(
 
     many = (len(probes) > 1 and not both) or probes[0].is_dir() or is_manifest(probes[0])
     with iriskit.Gallery(
-        gallery, create=False, encoder=encoder, segmenter=segmenter, scheduler=scheduler, workers=workers, cache=many
+        gallery,
+        create=False,
+        encoder=encoder,
+        segmenter=segmenter,
+        detector=detector,
+        scheduler=scheduler,
+        workers=workers,
+        cache=many,
     ) as people:
         suffixes = IMAGE_SUFFIXES | {SUFFIX} if people.encoder.takes_images else TEMPLATE_SUFFIXES
         paths = [item.path for item in find_inputs(probes, suffixes=suffixes)]
         if both and len(paths) != 2:
             raise iriskit.IrisError(f"--both-eyes takes two different files; got {len(paths)}")
-        results = [people.identify([*paths], fpir, fast)] if both else people.identify_all(paths, fpir, fast)
+        results = (
+            [people.identify([*paths], fpir, fast, allow_attack=allow_attack)]
+            if both
+            else people.identify_all(paths, fpir, fast, allow_attack=allow_attack)
+        )
     rows = []
     for path, found in zip(paths, results, strict=False):
         if isinstance(found, iriskit.IrisError):

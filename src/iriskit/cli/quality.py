@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import iriskit
-from iriskit.api.names import DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
-from iriskit.cli.common import AsJson, Device, Images, PredictorName, SegmenterName, Workers, print_table
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER
+from iriskit.cli.common import AsJson, DetectorName, Device, Images, PredictorName, SegmenterName, Workers, print_table
 
 if TYPE_CHECKING:
     from iriskit.cli.batch import Row
@@ -23,6 +23,7 @@ def quality(
         list[str] | None, typer.Option(metavar="NAME=LEAST:MOST", help="Other limits for a measure: usable_area=60:")
     ] = None,
     predictor: PredictorName = DEFAULT_PREDICTOR,
+    detector: DetectorName = DEFAULT_DETECTOR,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,
     device: Device = "cpu",
     workers: Workers = None,
@@ -30,6 +31,7 @@ def quality(
     as_json: AsJson = False,
 ) -> None:
     """Score captures from 0 to 100, and say what to change about the poor ones."""
+    from iriskit.api.detectors import load_detector
     from iriskit.api.quality import load_predictor
     from iriskit.api.segmenters import load_segmenter
     from iriskit.cli.batch import attempt_all, find_inputs, finish
@@ -41,11 +43,14 @@ def quality(
     # Fail now, not once for every image.
     outside_thresholds({}, limits)
     load_predictor(predictor, device)
+    load_detector(detector, device)
     load_segmenter(segmenter, device)
 
     rows = attempt_all(
         lambda item: asdict(
-            iriskit.assess(item.path, thresholds=limits, predictor=predictor, segmenter=segmenter, device=device)
+            iriskit.assess(
+                item.path, thresholds=limits, predictor=predictor, detector=detector, segmenter=segmenter, device=device
+            )
         ),
         find_inputs(images),
         workers,
@@ -59,11 +64,15 @@ def quality(
     if as_csv:
         _print_csv(scored)
     elif not as_json:
-        cells = [(r["path"], f"{r['score']:.0f}", "; ".join(r["advice"]), " ".join(r["flagged"])) for r in scored]
+        cells = [(r["path"], f"{r['score']:.0f}", _advice(r), " ".join(r["flagged"])) for r in scored]
         print_table([("Image", "Score", "Advice", "Past their thresholds"), *cells])
     finish(rows, as_json, None)
     if best and not scored:
         raise iriskit.IrisError("none of the images shows a usable iris")
+
+
+def _advice(row: "Row") -> str:
+    return "; ".join([f"attack: {row['attack']}"] * bool(row["attack"]) + list(row["advice"]))
 
 
 def _parse_threshold(text: str) -> tuple[str, "Bounds"]:
@@ -79,10 +88,11 @@ def _print_csv(rows: list["Row"]) -> None:
     from iriskit.quality.measures import MEASURES
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(["path", "score", "advice", *MEASURES, "flagged"])
+    writer.writerow(["path", "score", "advice", *MEASURES, "flagged", "attack_score", "attack", "roll"])
     for row in rows:
         path = str(row["path"])
         # "./" names the same file, and keeps a spreadsheet from reading the name as a formula.
         path = path if path[0].isalnum() or path[0] in "./" else f"./{path}"
         measures = (None if value is None else round(value, 2) for value in row["measures"].values())
-        writer.writerow([path, row["score"], "; ".join(row["advice"]), *measures, " ".join(row["flagged"])])
+        attack = round(row["attack_score"], 4), row["attack"], None if row["roll"] is None else round(row["roll"])
+        writer.writerow([path, row["score"], "; ".join(row["advice"]), *measures, " ".join(row["flagged"]), *attack])

@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 import iriskit
-from iriskit.cli.common import GalleryName, NewEncoder, NoImages, Scheduler, complain, long_run, printable
+from iriskit.api.names import DEFAULT_DETECTOR
+from iriskit.cli.common import DetectorName, GalleryName, NewEncoder, NoImages, Scheduler, complain, long_run, printable
 
 TOKEN_VARIABLE = "IRISKIT_TOKEN"
 
@@ -26,6 +27,7 @@ def serve(
     keyfile: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Its private key.")] = None,
     encoder: NewEncoder = None,
     no_images: NoImages = False,
+    detector: DetectorName = DEFAULT_DETECTOR,
     scheduler: Scheduler = None,
 ) -> None:
     """Serve the HTTP interface and the workbench. The token is IRISKIT_TOKEN, or is made at the first start."""
@@ -38,7 +40,9 @@ def serve(
         keep_images = False if no_images else None
         with (
             Listener(host, port) as listener,
-            iriskit.Gallery(gallery, encoder=encoder, keep_images=keep_images, scheduler=scheduler) as people,
+            iriskit.Gallery(
+                gallery, encoder=encoder, keep_images=keep_images, detector=detector, scheduler=scheduler
+            ) as people,
         ):
             address, port = listener.getsockname()[:2]
             url = f"{'https' if certfile else 'http'}://{f'[{address}]' if ':' in address else address}:{port}/"

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.cli.common import (
     AsJson,
+    AttackData,
     DataSets,
     Device,
     EncoderName,
@@ -15,6 +16,7 @@ from iriskit.cli.common import (
     SegmenterName,
     Workers,
     command_group,
+    complain,
     long_run,
     print_json,
     print_table,
@@ -22,9 +24,14 @@ from iriskit.cli.common import (
 from iriskit.cli.outputs import data_files, guard, require_free
 from iriskit.support.files import write_file, write_files
 
-app = command_group("Train a segmenter, an encoder, a quality predictor or a codec on your own images.")
+app = command_group(
+    "Train a segmenter, an encoder, a quality predictor, an attack detector or a codec on your own images."
+)
 
 Minutes = Annotated[float, typer.Option(min=0.001, help="Time to train for.")]
+StartSegmenter = Annotated[
+    str | None, typer.Option(help=f"As elsewhere.  [default: open from an open start, or {DEFAULT_SEGMENTER}]")
+]
 EncoderFile = Annotated[Path, typer.Option(help="The encoder file to write, such as camera.json.")]
 
 
@@ -72,10 +79,10 @@ def segmenter(
 def encoder(
     data: DataSets,
     out: EncoderFile,
-    start: Annotated[str | None, typer.Option(help="Fine-tune this encoder: learned, or a file.")] = None,
+    start: Annotated[str | None, typer.Option(help="Fine-tune this encoder: learned, open, or a file.")] = None,
     rendered: Annotated[int, typer.Option(min=0, help="Begin on this many rendered eyes.")] = 0,
     minutes: Minutes = 30,
-    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    segmenter: StartSegmenter = None,
     device: Device = "cpu",
     overwrite: Overwrite = False,
 ) -> None:
@@ -137,6 +144,7 @@ def quality(
     out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
     backbone: Annotated[str, typer.Option(help="compact, or the paper's mobilenet.")] = "compact",
     encoder: EncoderName = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     minutes: Minutes = 30,
     device: Device = "cpu",
     overwrite: Overwrite = False,
@@ -147,10 +155,52 @@ def quality(
         from iriskit.training.quality.train import train_quality
 
         captures = load_captures(*data)
-        guard([out], data_files(data, captures), [encoder])
+        guard([out], data_files(data, captures), [encoder, segmenter])
         print_json(
             train_quality(
-                captures, out, backbone=backbone, encoder=encoder, minutes=minutes, device=device, overwrite=overwrite
+                captures,
+                out,
+                backbone=backbone,
+                encoder=encoder,
+                segmenter=segmenter,
+                minutes=minutes,
+                device=device,
+                overwrite=overwrite,
+            )
+        )
+
+
+@app.command()
+def attacks(
+    data: AttackData,
+    out: Annotated[Path, typer.Option(help="The .onnx file to write.")],
+    start: Annotated[
+        str, typer.Option(help="The detector to fine-tune: compact, open or a file; or none.")
+    ] = DEFAULT_DETECTOR,
+    eyes: Annotated[int, typer.Option(min=1, help="Honest images to draw, and simulate attacks on.")] = 2000,
+    minutes: Minutes = 10,
+    segmenter: StartSegmenter = None,
+    device: Device = "cpu",
+    overwrite: Overwrite = False,
+) -> None:
+    """Fit the attack detector to your camera, and to any real attacks that you have. Run it again to resume."""
+    with long_run("train"):
+        from iriskit.datasets.presentations import load_presentations
+        from iriskit.training.attacks.train import train_on_presentations
+
+        listed = load_presentations(*data)
+        guard([out], [*data, *(each.path for each in listed)], [start, segmenter])
+        origin = None if start == "none" else start
+        print_json(
+            train_on_presentations(
+                listed,
+                out,
+                start=origin,
+                eyes=eyes,
+                minutes=minutes,
+                segmenter=segmenter,
+                device=device,
+                overwrite=overwrite,
             )
         )
 
@@ -180,6 +230,26 @@ def codec(
                 captures, out, arch=arch, width=width, bpp=bpp, minutes=minutes, device=device, overwrite=overwrite
             )
         )
+
+
+@app.command("open")
+def open_set(
+    out: Annotated[Path, typer.Option(help="The folder to fill. Name it in IRISKIT_MODELS to use the result.")],
+    calibrate_on: Annotated[
+        list[Path] | None, typer.Option(help="Take the thresholds from this data set; repeat for each camera.")
+    ] = None,
+    effort: Annotated[float, typer.Option(min=0.0001, help="Scales the eyes and the time; 1 is about 75 minutes.")] = 1,
+    device: Device = "cpu",
+) -> None:
+    """Train every network from rendered eyes alone, with no data. Run it again to resume."""
+    with long_run("train"):
+        from iriskit.datasets.captures import load_captures
+        from iriskit.training.open_set import train_open
+
+        data_sets = [load_captures(source) for source in calibrate_on or ()]
+        print_json(train_open(out, data_sets, effort=effort, device=device))
+    if not data_sets:
+        complain("the thresholds come from rendered eyes and are too hopeful; run 'iriskit calibrate' on real ones")
 
 
 def calibrate(

@@ -69,7 +69,10 @@ def agreement_overlay(image: Pixels, found: Segmentation, votes: Array, rotation
     strength = np.clip(by_angle / np.maximum(counted, 1) / _CLEAR_AGREEMENT, 0, 1)[:, None]
     colours = strength * AGREEING_COLOUR + (1 - strength) * DIFFERING_COLOUR
     y, x = np.nonzero(found.usable)
-    turns = (np.arctan2(y - found.pupil_boundary.y, x - found.pupil_boundary.x) - np.radians(rotation)) / (2 * np.pi)
+    turns = (
+        np.arctan2(y - found.pupil_boundary.y, x - found.pupil_boundary.x)
+        - np.radians(rotation + found.roll.correction)
+    ) / (2 * np.pi)
     columns, picture = np.floor(turns * len(colours)).astype(int) % len(colours), tinted(image, [])
     opacity = 0.5 * (counted[columns, None] >= 1)
     picture[y, x] = picture[y, x] * (1 - opacity) + colours[columns] * opacity

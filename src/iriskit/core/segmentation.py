@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from iriskit.core.geometry import Ellipse, Window
+from iriskit.core.roll import UPRIGHT, Roll
 from iriskit.support.arrays import Array, Mask
 from iriskit.support.errors import IrisError, NoIrisError
 
@@ -48,6 +49,8 @@ class Segmentation:
         window: The grid on the image that `maps` cover.
         maps: Float32 probabilities, for the classes that the segmenter knows. The others' masks are empty.
         surroundings: Carries the masks on beyond `window`. It has no say in any template.
+        roll: Which way up the eye is. Its `likeliest` is the clockwise roll in degrees, and its `correction` is the
+            part of that which unwrapping takes out.
 
     Raises:
         NoIrisError: The boundaries are not those of a pupil inside an iris.
@@ -65,6 +68,7 @@ class Segmentation:
     window: Window = field(repr=False)
     maps: Mapping[str, Array] = field(repr=False)
     surroundings: Surroundings | None = field(default=None, repr=False)
+    roll: Roll = field(default=UPRIGHT, repr=False)
     # Not `cached_property`, which before Python 3.12 would make all threads label their surroundings in turn.
     _masks: dict[str, Mask] = field(default_factory=dict, init=False, repr=False)
 

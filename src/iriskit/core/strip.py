@@ -20,7 +20,8 @@ _REACH = 1.4  # iris radii around its centre that a clean-up gets to see
 class Strip:
     """An unwrapped iris, from `unwrap`.
 
-    Rows run from the pupil to the limbus, and columns clockwise from the image's x axis.
+    Rows run from the pupil to the limbus, and columns clockwise from the image's x axis, or from the eye's own if it
+    is tilted (see `Segmentation.roll`).
 
     Attributes:
         pixels: Float32 grey levels, from 0 to 255.
@@ -28,6 +29,7 @@ class Strip:
         width: The distance from pupil to limbus, in the image's pixels.
         under_lens: The share of the rows, from the limbus inward, that are masked for a patterned contact lens.
         sure_of_lens: Whether the print is certain. A faint sign of one is masked too.
+        lens_odds: The log odds of a print, in the ring that looks most like one.
 
     Example:
         >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
@@ -40,6 +42,7 @@ class Strip:
     width: float
     under_lens: float = 0.0
     sure_of_lens: bool = False
+    lens_odds: float = -5.0
 
     def _repr_png_(self) -> bytes:
         from iriskit.core import notebook
@@ -65,6 +68,20 @@ class Strip:
         pixels, usable = (cv2.resize(a, shape[::-1], interpolation=cv2.INTER_AREA) for a in (self.pixels, self.usable))
         return replace(self, pixels=pixels, usable=usable)
 
+    def mirrored(self) -> "Strip":
+        """Swap left and right.
+
+        Returns:
+            The strip of the eye's mirror image.
+
+        Example:
+            >>> strip = iriskit.unwrap(iriskit.render_eye(1).image)
+            >>> np.array_equal(strip.mirrored().mirrored().pixels, strip.pixels)
+            True
+        """
+        pixels, usable = (np.roll(a[:, ::-1], a.shape[1] // 2, axis=1) for a in (self.pixels, self.usable))
+        return replace(self, pixels=pixels, usable=usable)
+
     def contrast(self, span: tuple[int, int]) -> Array:
         """Take the lighting out of the strip.
 
@@ -88,7 +105,7 @@ def unwrap(image: Pixels, found: Segmentation, clean_up: Callable[[Array, Array]
     """Sample the iris at `STRIP_SHAPE`. `clean_up` first gets the picture around it, and where that is clear iris."""
     pupil, iris = found.pupil_boundary, found.iris_boundary
     rows, columns = STRIP_SHAPE
-    angles = (np.arange(columns) + 0.5) * (2 * np.pi / columns)
+    angles = (np.arange(columns) + 0.5) * (2 * np.pi / columns) + np.radians(found.roll.correction)
     depth = (np.arange(rows, dtype=np.float32)[:, None] + 0.5) / rows
     inner, outer = pupil.points(angles), iris.points(angles)
 

@@ -15,6 +15,7 @@ from iriskit.core.template import Scheme, Template
 from iriskit.core.texture import require_texture
 from iriskit.encoding.kinds import KINDS
 from iriskit.encoding.own import EncoderFunction, Function, Onnx, refuse_without_function, sample_strips
+from iriskit.encoding.terms import terms_of
 from iriskit.support.errors import ModelError
 from iriskit.support.user_code import name_of
 
@@ -78,6 +79,11 @@ class Encoder:
     def calibrated(self) -> bool:
         """Whether its distances have false match rates. Without them it can be evaluated, but decides nothing."""
         return self.scheme.impostors.calibrated
+
+    @property
+    def terms(self) -> str:
+        """The terms that it carries: "Apache-2.0", "research only", "those of your own data" or "not recorded"."""
+        return terms_of(self.scheme.identity, self.notes)
 
     @property
     def lacks_function(self) -> bool:

@@ -9,16 +9,20 @@ from iriskit.api.image_formats import EyeImage
 from iriskit.api.pipeline import CaptureLike, as_template, stored_template
 from iriskit.api.quality import assess_strip
 from iriskit.api.records import record_of_assessed
-from iriskit.api.segmenters import SegmenterName
-from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FPIR, per_try
+from iriskit.core.roll import Roll
+from iriskit.core.segmentation import Segmentation
 from iriskit.core.template import Template
-from iriskit.encoding.encoder import Encoder
-from iriskit.gallery.index import Index
+from iriskit.gallery.index import Index, least_by_key
+from iriskit.gallery.probes import Examiner
 from iriskit.gallery.schema import check_eye, check_name, name_key
 from iriskit.gallery.sides import read_with_eye, require_own_eye
 from iriskit.gallery.store import Entry, Store
 from iriskit.gallery.writer import Writer
+from iriskit.matching.turning import turned_back
+from iriskit.quality.assessment import Quality
+from iriskit.segmentation.roll import seen_through, upright_window
+from iriskit.support.arrays import Pixels
 from iriskit.support.errors import (
     ClusterError,
     DuplicateEyeError,
@@ -26,6 +30,7 @@ from iriskit.support.errors import (
     IrisError,
     PoorCaptureError,
     prefix_errors,
+    with_prefix,
 )
 from iriskit.support.files import source_name
 from iriskit.support.parallel import keeping_errors, map_batch
@@ -83,32 +88,48 @@ class Prepared:
     eye: str | None  # as given, or else as its ISO record states
     record: bytes | None = field(default=None, repr=False)
     quality: float | None = None
+    disguises: tuple[Template, ...] = ()  # every way that the eye may be held already: mirrored and turned too
 
 
 Preparing = Callable[[tuple[CaptureLike, GivenEye]], Prepared]
 
 
-def prepare(
-    encoder: Encoder, segmenter: SegmenterName, keep_image: bool, checks: Checks, given: tuple[CaptureLike, GivenEye]
-) -> Prepared:
+def prepare(examiner: Examiner, keep_image: bool, checks: Checks, given: tuple[CaptureLike, GivenEye]) -> Prepared:
     """Encode and judge a (capture, eye). This is the slow part, and needs no gallery."""
-    capture, eye = given[0], given[1].eye
+    capture, eye, encoder = given[0], given[1].eye, examiner.encoder
     with prefix_errors(source_name(capture, "capture")):
         check_eye(eye)
     if template := stored_template(capture):
         with prefix_errors(source_name(capture, "template")):
-            return Prepared(as_template(template, encoder), source_of(template.packed), eye)
+            template = as_template(template, encoder)
+            return Prepared(template, source_of(template.packed), eye, disguises=(template,))
     pixels, eye = read_with_eye(capture, eye, checks.own_eye)  # type: ignore[arg-type]
     with prefix_errors(source_name(capture)):
-        encoder.require_images()
-        found, strip = segment_and_unwrap(pixels, segmenter)
+        found, strip = examiner.live_eye(pixels)
         quality = assess_strip(pixels, found, strip)
         if not quality.score or (quality.score < LEAST_SCORE and checks.quality):
             advice = "; ".join(quality.advice)
             raise PoorCaptureError(f"the capture's quality is {int(quality.score)}, under {LEAST_SCORE}: {advice}")
+        if found.roll.doubtful and checks.quality:  # stored so, it could hide from later duplicate checks
+            raise PoorCaptureError("it is unclear which way up the eye is: hold the camera level, and show both lids")
         template = encoder(strip)
-        record = record_of_assessed([(EyeImage(pixels, eye), found, quality)], RECORD_BYTES) if keep_image else None
-    return Prepared(template, source_of(pixels.data), eye, record, quality.score)
+        disguises = _disguises(template, encoder(strip.mirrored()), found.roll) if checks.duplicates else ()
+        record = _upright_record(pixels, eye, found, quality) if keep_image else None
+    return Prepared(template, source_of(pixels.data), eye, record, quality.score, disguises)
+
+
+def _disguises(template: Template, mirrored: Template, roll: Roll) -> tuple[Template, ...]:
+    return tuple(
+        view for turn in roll.to_search() for view in (turned_back(template, turn), turned_back(mirrored, -turn))
+    )
+
+
+def _upright_record(pixels: Pixels, eye: str | None, found: Segmentation, quality: Quality) -> bytes:
+    """A record's tight crop says less about the roll than the frame did, so the roll is taken out now."""
+    if found.roll.correction:
+        window = upright_window(found, found.roll.correction)
+        pixels, found = window.sample(pixels), seen_through(window, found)
+    return record_of_assessed([(EyeImage(pixels, eye), found, quality)], RECORD_BYTES)
 
 
 def admit(index: Index, subject: str, given_eye: str | None, new: Prepared, checks: Checks) -> Enrollment:
@@ -125,7 +146,8 @@ def admit(index: Index, subject: str, given_eye: str | None, new: Prepared, chec
                 return Enrollment(subject, capture.eye, False, new.quality)
         if checks.duplicates:
             snapshot = index.snapshot()
-            close = snapshot.search(template, per_try(DEFAULT_FPIR, snapshot.size))
+            fmr = per_try(DEFAULT_FPIR, snapshot.size * len(new.disguises))
+            close = least_by_key(hit for view in new.disguises for hit in snapshot.search(view, fmr).items())
             if others := writer.names(owner for owner in close if owner != own_id):
                 raise DuplicateEyeError(
                     f"this eye is already enrolled as {others[min(others, key=close.__getitem__)]!r}"
@@ -156,7 +178,7 @@ def admit_all(
             except (GalleryError, ClusterError):  # a full disk, say: the rest would fail too
                 raise
             except IrisError as error:
-                results.append(type(error)(f"{source_name(capture, 'capture')}: {error}"))
+                results.append(with_prefix(source_name(capture, "capture"), error))
     next(prepared, None)  # ends the progress bar
     return results
 

@@ -4,30 +4,24 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Self
 
+from iriskit.api.detectors import DetectorName, load_detector
 from iriskit.api.encoders import EncoderName, load_encoder, load_encoder_for
-from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_SEGMENTER
 from iriskit.api.pipeline import CaptureLike
 from iriskit.api.segmenters import SegmenterName
-from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate, per_try
+from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate
 from iriskit.encoding.encoder import Encoder, under_calibration_of
 from iriskit.gallery import exchange
 from iriskit.gallery.database import Database
+from iriskit.gallery.duplicates import Duplicate, find_duplicates, tries_a_pair
 from iriskit.gallery.enrollment import Checks, Enrollment, GivenEye, Labelled, Preparing, admit, admit_all, prepare
-from iriskit.gallery.identification import (
-    Candidate,
-    Duplicate,
-    Probes,
-    best_comparison,
-    identify,
-    probe_template,
-    probe_templates,
-)
+from iriskit.gallery.identification import Candidate, best_comparison, identify
 from iriskit.gallery.index import Index
 from iriskit.gallery.location import locate_database
+from iriskit.gallery.probes import Examiner, Probes
 from iriskit.gallery.schema import check_eye
 from iriskit.gallery.store import Store, Subject
 from iriskit.gallery.upgrade import upgrade
@@ -50,6 +44,7 @@ class Gallery:
             function needs that function each time it is opened to encode images.
         keep_images: Whether a new gallery keeps images, which `upgrade` needs. By default it does.
         segmenter: A name, model file or function: whatever `segment` takes.
+        detector: The attack detector: whatever `assess` takes.
         scheduler: The address of a Dask cluster, to encode and search there.
         workers: The number of threads here; by default one a core.
         cache: Keep the templates in memory. Otherwise each search reads them afresh, in little memory.
@@ -74,12 +69,14 @@ class Gallery:
         encoder: EncoderName | None = None,
         keep_images: bool | None = None,
         segmenter: SegmenterName = DEFAULT_SEGMENTER,
+        detector: DetectorName = DEFAULT_DETECTOR,
         scheduler: str | None = None,
         workers: int | None = None,
         cache: bool = True,
     ) -> None:
         self._segmenter, self._named_encoder = segmenter, load_encoder(encoder) if encoder else None
-        self._images_named = keep_images is not None
+        self._images_named, self._detector = keep_images is not None, detector
+        load_detector(detector)  # a wrong name is an error now
         with ExitStack() as opened:
             self._pool = open_pool(scheduler, workers, cache)
             opened.callback(self._pool.close)
@@ -175,6 +172,11 @@ class Gallery:
             return self._index.encoder(store)
 
     @property
+    def detector(self) -> DetectorName:
+        """The attack detector that it was opened with."""
+        return self._detector
+
+    @property
     def keeps_images(self) -> bool:
         """Whether it keeps each capture's image, which `upgrade` needs."""
         with Store.open(self._database) as store:
@@ -209,6 +211,7 @@ class Gallery:
         allow_poor: bool = False,
         allow_duplicate: bool = False,
         allow_mismatch: bool = False,
+        allow_attack: bool = False,
     ) -> Enrollment:
         """Store a capture under a name. It is on disk when this returns.
 
@@ -219,12 +222,14 @@ class Gallery:
             allow_poor: Accept a capture whose quality score is under 30.
             allow_duplicate: Accept an eye that is enrolled under another name.
             allow_mismatch: Accept an eye that does not match the subject's. Whoever's it is will verify as them.
+            allow_attack: Accept a capture that looks like a print, a screen or a patterned lens.
 
         Returns:
             An `Enrollment`.
 
         Raises:
             EnrollmentError: The capture is poor, another's, or not this subject's. Nothing was stored.
+            AttackError: The image shows a print, a screen or a patterned lens.
             IrisError: The capture cannot be read or encoded; see `encode`.
 
         Example:
@@ -232,7 +237,7 @@ class Gallery:
             True
         """
         checks = Checks(not allow_poor, not allow_duplicate, not allow_mismatch)
-        return admit(self._index, subject, eye, self._preparing(checks)((capture, GivenEye(eye))), checks)
+        return admit(self._index, subject, eye, self._preparing(checks, allow_attack)((capture, GivenEye(eye))), checks)
 
     def enroll_all(
         self,
@@ -241,6 +246,7 @@ class Gallery:
         allow_poor: bool = False,
         allow_duplicate: bool = False,
         allow_mismatch: bool = False,
+        allow_attack: bool = False,
     ) -> list[Enrollment | IrisError]:
         """Enrol many captures in order, encoding on all cores. A repeated run adds nothing twice.
 
@@ -249,6 +255,7 @@ class Gallery:
             allow_poor: Accept a capture whose quality score is under 30.
             allow_duplicate: Accept an eye that is enrolled under another name.
             allow_mismatch: Accept an eye that does not match the subject's. Whoever's it is will verify as them.
+            allow_attack: Accept a capture that looks like a print, a screen or a patterned lens.
 
         Returns:
             For each capture its `Enrollment`, or the `IrisError` that refused it.
@@ -262,13 +269,27 @@ class Gallery:
             ['Enrollment', 'ImageError']
         """
         checks = Checks(not allow_poor, not allow_duplicate, not allow_mismatch)
-        return admit_all(self._index, [(*labelled, None)[:3] for labelled in captures], self._preparing(checks), checks)
+        return admit_all(
+            self._index, [(*labelled, None)[:3] for labelled in captures], self._preparing(checks, allow_attack), checks
+        )
 
-    def _preparing(self, checks: Checks) -> Preparing:
+    def _preparing(self, checks: Checks, allow_attack: bool) -> Preparing:
         with Store.open(self._database) as store:
-            return partial(prepare, self._index.encoder(store), self._segmenter, store.settings.keep_images, checks)
+            examiner = self._examiner(self._index.encoder(store), allow_attack)
+            return partial(prepare, examiner, store.settings.keep_images, checks)
 
-    def verify(self, subject: str, probe: CaptureLike, eye: str | None = None, fmr: float = DEFAULT_FMR) -> Comparison:
+    def _examiner(self, encoder: Encoder, allow_attack: bool) -> Examiner:
+        return Examiner(encoder, self._segmenter, None if allow_attack else self._detector)
+
+    def verify(
+        self,
+        subject: str,
+        probe: CaptureLike,
+        eye: str | None = None,
+        fmr: float = DEFAULT_FMR,
+        *,
+        allow_attack: bool = False,
+    ) -> Comparison:
         """Decide whether an eye is a subject's.
 
         Args:
@@ -276,12 +297,14 @@ class Gallery:
             probe: An image or a template.
             eye: "left" or "right", to try only that eye's captures.
             fmr: The chance of a false match to accept, over all of the captures tried.
+            allow_attack: Accept a capture that looks like a print, a screen or a patterned lens.
 
         Returns:
             The `Comparison` with the closest capture.
 
         Raises:
             UnknownSubjectError: The gallery has no such subject, or not that eye of theirs.
+            AttackError: The image shows a print, a screen or a patterned lens.
             IrisError: The capture cannot be read or encoded; see `encode`.
 
         Example:
@@ -298,20 +321,24 @@ class Gallery:
             templates = list(store.templates(tried, encoder.scheme))
         if not templates:
             raise UnknownSubjectError(f"{subject!r} has no {eye} eye in the gallery")
-        return best_comparison(probe_template(probe, encoder, self._segmenter), templates, fmr)
+        return best_comparison(self._examiner(encoder, allow_attack).probe_eye(probe), templates, fmr)
 
-    def identify(self, probe: Probes, fpir: float = DEFAULT_FPIR, fast: bool = False) -> list[Candidate]:
+    def identify(
+        self, probe: Probes, fpir: float = DEFAULT_FPIR, fast: bool = False, *, allow_attack: bool = False
+    ) -> list[Candidate]:
         """Find whose eye a probe shows.
 
         Args:
             probe: An image or a template; or a person's two eyes, as a pair or one ISO record.
             fpir: The chance to accept that a stranger matches anyone, between 0 and 1.
             fast: Search only what a coarse pass leaves. It can lose a weak match, never add one.
+            allow_attack: Accept a capture that looks like a print, a screen or a patterned lens.
 
         Returns:
             A `Candidate` for each subject who matches, best first. A stranger gets an empty list.
 
         Raises:
+            AttackError: The image shows a print, a screen or a patterned lens.
             IrisError: The capture cannot be read or encoded; see `encode`.
 
         Example:
@@ -322,10 +349,10 @@ class Gallery:
         """
         check_rate(fpir, "fpir")
         snapshot = self._index.snapshot()
-        return identify(snapshot, probe_templates(probe, snapshot.encoder, self._segmenter), fpir, fast)
+        return identify(snapshot, self._examiner(snapshot.encoder, allow_attack).probe_eyes(probe), fpir, fast)
 
     def identify_all(
-        self, probes: Iterable[Probes], fpir: float = DEFAULT_FPIR, fast: bool = False
+        self, probes: Iterable[Probes], fpir: float = DEFAULT_FPIR, fast: bool = False, *, allow_attack: bool = False
     ) -> list[list[Candidate] | IrisError]:
         """Identify many probes, encoding on all cores.
 
@@ -333,6 +360,7 @@ class Gallery:
             probes: Each as `identify` takes it.
             fpir: The chance to accept that a stranger matches anyone, between 0 and 1.
             fast: Search only what a coarse pass leaves. It can lose a weak match, never add one.
+            allow_attack: Accept a capture that looks like a print, a screen or a patterned lens.
 
         Returns:
             For each probe its candidates, or the `IrisError` that it caused.
@@ -349,15 +377,16 @@ class Gallery:
         """
         check_rate(fpir, "fpir")
         snapshot = self._index.snapshot()
-        work = partial(probe_templates, encoder=snapshot.encoder, segmenter=self._segmenter)
+        work = self._examiner(snapshot.encoder, allow_attack).light_probe_eyes
         encoded = stream(self._pool, work, list(probes), "Identifying")
         return [eyes if isinstance(eyes, IrisError) else identify(snapshot, eyes, fpir, fast) for eyes in encoded]
 
-    def duplicates(self, fpir: float = DEFAULT_FPIR) -> list[Duplicate]:
+    def duplicates(self, fpir: float = DEFAULT_FPIR, *, turned: bool = False) -> list[Duplicate]:
         """Find everyone who is enrolled twice. The time grows with the square of the gallery.
 
         Args:
             fpir: The chance to accept of any false pair in the whole list.
+            turned: Also find eyes that are held mirrored, or at any roll. This takes about 27 times as long.
 
         Returns:
             Each `Duplicate`, closest first.
@@ -373,17 +402,13 @@ class Gallery:
             1
         """
         check_rate(fpir, "fpir")
-        snapshot = self._index.snapshot()
-        pairs = snapshot.close_pairs(per_try(fpir, snapshot.size * (snapshot.size - 1) // 2))
-        with Store.open(self._database) as store:
-            names = store.names(set(chain(*pairs)))
-        found = (
-            Duplicate(names[a], names[b], distance) for (a, b), distance in pairs.items() if a in names and b in names
-        )
-        return sorted(found, key=lambda pair: (pair.distance, pair.first, pair.second))
+        return find_duplicates(self._index.snapshot(), fpir, turned, self._segmenter)
 
-    def duplicates_seconds(self) -> float:
+    def duplicates_seconds(self, *, turned: bool = False) -> float:
         """Estimate how long `duplicates` will take, from a few searches.
+
+        Args:
+            turned: As for `duplicates`.
 
         Returns:
             The time in seconds.
@@ -395,7 +420,8 @@ class Gallery:
             >>> gallery.duplicates_seconds()
             0.0
         """
-        return self._index.snapshot().close_pairs_seconds()
+        snapshot = self._index.snapshot()
+        return snapshot.close_pairs_seconds() * tries_a_pair(snapshot, turned)
 
     def remove(self, subject: str) -> None:
         """Erase a subject's name, templates and images.
@@ -460,13 +486,16 @@ class Gallery:
             self._index, source, encoder_named=self._named_encoder is not None, images_named=self._images_named
         )
 
-    def upgrade(self, encoder: EncoderName | None = None, *, allow_loss: bool = False) -> list[str]:
+    def upgrade(
+        self, encoder: EncoderName | None = None, *, allow_loss: bool = False, recode: bool = False
+    ) -> list[str]:
         """Move to another encoder in one step, from the kept images. A new calibration alone needs no images.
 
         Args:
             encoder: Whatever `load_encoder` takes. By default the default one, unless that would lose a custom
                 calibration.
             allow_loss: Erase the captures that cannot be carried over.
+            recode: Encode the images again even if the encoder stays. Any that are turned are set upright.
 
         Returns:
             A line for each capture that was erased.
@@ -482,7 +511,7 @@ class Gallery:
             ([], 'gabor')
         """
         named = None if encoder is None else load_encoder(encoder)
-        erased = upgrade(self._index, named, self._segmenter, allow_loss)
+        erased = upgrade(self._index, named, self._segmenter, allow_loss, recode)
         if named and named.takes_images:
             self._index.given_encoder = named
         return erased

@@ -34,27 +34,27 @@ class Snapshot:
     size: int  # templates
     shards: dict[range, Any]
 
-    def search(self, template: Template, fmr: float, fast: bool = False) -> dict[int, float]:
+    def search(self, template: Template, fmr: float, fast: bool = False, any_roll: bool = False) -> dict[int, float]:
         """Return each subject's least distance, if that is a match at the rate `fmr` for one comparison."""
         fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, UncachedCores)
-        query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast)
-        return _least(
+        query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast, any_roll)
+        return least_by_key(
             hit for hits in self.pool.visit([(query, shard) for shard in self.shards.values()]) for hit in hits
         )
 
-    def close_pairs(self, fmr: float) -> dict[tuple[int, int], float]:
+    def close_pairs(self, fmr: float, any_roll: bool = False) -> dict[tuple[int, int], float]:
         """Return the least distance of every two subjects who match at the rate `fmr` for one comparison."""
         threshold, found = self.encoder.scheme.impostors.threshold(fmr), []
         for numbers in tracked(list(batches(range(self._blocks), _BLOCKS_A_ROUND)), "Comparing"):
             blocks = self._read(range(numbers[0], numbers[-1] + 1))
             visits = [
-                (BlockQuery(number, block, threshold), shard)
+                (BlockQuery(number, block, threshold, any_roll), shard)
                 for span, shard in self.shards.items()
                 for number, block in zip(numbers, blocks, strict=True)
                 if number < span.stop
             ]
             found += [pair for pairs in self.pool.visit(visits) for pair in pairs]
-        return _least(((min(a, b), max(a, b)), distance) for a, b, distance in found)
+        return least_by_key(((min(a, b), max(a, b)), distance) for a, b, distance in found)
 
     def close_pairs_seconds(self) -> float:
         """Estimate the time of `close_pairs` from a few searches."""
@@ -138,7 +138,7 @@ def _key(*stamps: int) -> str:
     return "iriskit-shard-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]
 
 
-def _least(distances: Iterable[tuple[Key, float]]) -> dict[Key, float]:
+def least_by_key(distances: Iterable[tuple[Key, float]]) -> dict[Key, float]:
     least: dict[Key, float] = {}
     for key, distance in distances:
         least[key] = min(distance, least.get(key, 1.0))

@@ -11,6 +11,7 @@ from iriskit.gallery.database import Database
 from iriskit.gallery.store import Store, template_in
 from iriskit.matching import sketch
 from iriskit.matching.scores import BLOCK, Probe, SlicedCodes
+from iriskit.matching.turning import all_shifts
 from iriskit.support.arrays import Array
 
 Hit = tuple[int, float]  # a subject's id, and the distance
@@ -54,10 +55,11 @@ class Query:
     template: Template
     threshold: float
     fast: bool = False
+    any_roll: bool = False
 
     @cached_property
     def _probe(self) -> Probe:
-        return Probe(self.template)
+        return _probe(self.template, self.any_roll)
 
     @cached_property
     def _voters(self) -> tuple[Array, Array, int]:
@@ -79,13 +81,18 @@ class BlockQuery:
     number: int
     entries: Array
     threshold: float
+    any_roll: bool
 
     def __call__(self, shard: Shard) -> list[PairHit]:
         chosen, pairs = np.arange(max(self.number - shard.first, 0), len(shard.subjects)), []
         for entry in self.entries[self.entries["subject"] > 0]:
-            own, probe = int(entry["subject"]), Probe(template_in(entry, shard.codes.scheme))
+            own, probe = int(entry["subject"]), _probe(template_in(entry, shard.codes.scheme), self.any_roll)
             pairs += [(own, *hit) for hit in shard.hits(probe, chosen, self.threshold) if hit[0] != own]
         return pairs
+
+
+def _probe(template: Template, any_roll: bool) -> Probe:
+    return Probe(template, all_shifts(template.scheme) if any_roll else None)
 
 
 def read_blocks(database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:

@@ -9,12 +9,14 @@ from iriskit.api.images import read_image
 from iriskit.api.names import DEFAULT_ENCODER
 from iriskit.api.segmenters import SegmenterName
 from iriskit.api.unwrapping import segment_and_unwrap
+from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.index import Index
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
-from iriskit.matching.scores import BLOCK, compare_templates
+from iriskit.matching.scores import BLOCK
+from iriskit.matching.turning import compare_turned
 from iriskit.support.errors import GalleryError, IrisError, UpgradeError
 from iriskit.support.parallel import batches, tracked
 from iriskit.support.pools import Pool
@@ -22,11 +24,11 @@ from iriskit.support.pools import Pool
 Outcomes = dict[int, Template | IrisError]  # by capture
 
 
-def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow_loss: bool) -> list[str]:
+def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow_loss: bool, recode: bool) -> list[str]:
     with Store.open(index.database) as store:
         old, stamp, listed = index.encoder(store), store.settings.encoder_stamp, store.captures()
     new = named or _default_after(old)
-    recoded, losses = new.scheme.identity != old.scheme.identity, []
+    recoded, losses = recode or new.scheme.identity != old.scheme.identity, []
     new.scheme.impostors.require_calibrated()
     for encoder in (old, new):
         if recoded and listed and encoder.lacks_function:  # or every capture would count as lost
@@ -103,8 +105,8 @@ def _new_template(
     record, template = stored
     if record is None:
         raise GalleryError("no image was kept")
-    _, strip = segment_and_unwrap(read_image(record), segmenter)
+    found, strip = segment_and_unwrap(read_image(record), segmenter)
     # A segmentation that went wrong would give a template that its owner never matches.
-    if not compare_templates(old(strip), template):
+    if not compare_turned(template, old(strip), found.roll.to_try(), DEFAULT_FMR):
         raise GalleryError("the kept image no longer matches its template")
     return new(strip)

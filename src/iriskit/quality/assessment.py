@@ -28,6 +28,9 @@ class Quality:
         advice: What to change, the most limiting cause first. It is empty for a good capture.
         measures: Each measure of docs/quality.md by name, or None if it could not be measured.
         flagged: The names of the measures that are past their thresholds.
+        attack_score: From 0 to 1: how much it looks like a print, a screen or a patterned lens.
+        attack: "print", "screen" or "lens" if that score is 0.5 or more, which a gallery refuses; otherwise None.
+        roll: How far the eye is turned clockwise, in degrees, or None if no iris was found.
 
     Example:
         >>> quality = iriskit.assess(iriskit.render_eye(1).image)
@@ -39,6 +42,9 @@ class Quality:
     advice: tuple[str, ...]
     measures: Mapping[str, float | None]
     flagged: tuple[str, ...]
+    attack_score: float = 0.0
+    attack: str | None = None
+    roll: float | None = None
 
 
 def judge(
@@ -81,4 +87,5 @@ def _measured(
     score: float, advice: list[str], pixels: Pixels, found: Segmentation | None, thresholds: Mapping[str, Bounds] | None
 ) -> Quality:
     measures = measure(pixels, found)
-    return Quality(score, tuple(advice), measures, outside_thresholds(measures, thresholds or {}))
+    flagged = outside_thresholds(measures, thresholds or {})
+    return Quality(score, tuple(advice), measures, flagged, roll=found.roll.likeliest if found else None)

@@ -47,7 +47,7 @@ async def segment(service: Serving, image: Image) -> Segmented:
 @router.post("/quality")
 async def quality(service: Serving, image: Image) -> Quality:
     """Score a capture from 0 to 100, with advice if it is poor."""
-    return await service.workers.run(iriskit.assess, await contents(image))
+    return await service.workers.run(iriskit.assess, await contents(image), detector=service.gallery.detector)
 
 
 @router.post("/encode", response_class=Response, responses=_BYTES)

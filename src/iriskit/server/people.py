@@ -49,9 +49,15 @@ async def enroll(
     allow_poor: Flag = False,
     allow_duplicate: Flag = False,
     allow_mismatch: Flag = False,
+    allow_attack: Flag = False,
 ) -> Enrollment:
     """Add a capture. It is on disk when the answer comes, and sending it again adds nothing."""
-    allowed = {"allow_poor": allow_poor, "allow_duplicate": allow_duplicate, "allow_mismatch": allow_mismatch}
+    allowed = {
+        "allow_poor": allow_poor,
+        "allow_duplicate": allow_duplicate,
+        "allow_mismatch": allow_mismatch,
+        "allow_attack": allow_attack,
+    }
 
     def work(data: bytes) -> Enrollment:
         result = service.gallery.enroll(subject, data, eye, **allowed)
@@ -65,10 +71,17 @@ async def enroll(
 
 @router.post("/verify")
 async def verify(
-    service: Serving, subject: Name, image: ImageOrTemplate, eye: Side = None, fmr: FalseMatchRate = DEFAULT_FMR
+    service: Serving,
+    subject: Name,
+    image: ImageOrTemplate,
+    eye: Side = None,
+    fmr: FalseMatchRate = DEFAULT_FMR,
+    allow_attack: Flag = False,
 ) -> Comparison:
     """Decide whether an eye is an enrolled subject's."""
-    return await service.workers.run(service.gallery.verify, subject, await contents(image), eye, fmr)
+    return await service.workers.run(
+        service.gallery.verify, subject, await contents(image), eye, fmr, allow_attack=allow_attack
+    )
 
 
 @router.post("/identify")
@@ -78,11 +91,12 @@ async def identify(
     other_eye: Annotated[UploadFile | None, File(description="The same person's other eye.")] = None,
     fpir: Annotated[float, Form(gt=0, lt=1, description="The chance that a stranger matches anyone.")] = DEFAULT_FPIR,
     fast: Flag = False,
+    allow_attack: Flag = False,
 ) -> Identified:
     """Find who an eye belongs to."""
     first = await contents(image)
     probe = (first, await contents(other_eye, "other_eye")) if other_eye else first
-    return Identified(await service.workers.run(service.gallery.identify, probe, fpir, fast))
+    return Identified(await service.workers.run(service.gallery.identify, probe, fpir, fast, allow_attack=allow_attack))
 
 
 @router.get("/subjects")

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Form, Path, Response
 
 import iriskit
 from iriskit.api.images import png_bytes
-from iriskit.api.quality import assess_strip
+from iriskit.api.quality import assess_strip, with_attack_score
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core import pictures
 from iriskit.core.impostors import DEFAULT_FMR
@@ -74,7 +74,7 @@ async def inspect(service: Serving, image: Image) -> Inspected:
             found, strip = segment_and_unwrap(pixels)
         except (NoIrisError, MultipleEyesError) as refusal:
             return Inspected(assess_refusal(pixels, refusal), {"overlay": _shown(pixels)})
-        quality = assess_strip(pixels, found, strip)
+        quality = with_attack_score(assess_strip(pixels, found, strip), pixels, found, strip, service.gallery.detector)
         stages = {"overlay": pictures.overlay(pixels, found), "strip": pictures.strip_picture(strip)}
         stages |= {"code": pictures.code_picture(service.encoder()(strip))} if quality.score else {}
         return Inspected(quality, {name: _shown(picture) for name, picture in stages.items()})

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,10 +37,6 @@ class CodecError(ImageError):
 
 class NoIrisError(IrisError):
     """The image shows no iris that can be trusted."""
-
-
-class PatternedLensError(NoIrisError):
-    """A patterned contact lens hides too much of the iris."""
 
 
 class MultipleEyesError(IrisError):
@@ -85,6 +82,17 @@ class PoorCaptureError(EnrollmentError):
     """The capture is unlikely to match later."""
 
 
+class AttackError(EnrollmentError):
+    """The capture shows a print, a screen or a patterned lens. `kind` says which, and `score` how surely."""
+
+    kind = "lens"
+    score = 1.0
+
+
+class PatternedLensError(NoIrisError, AttackError):
+    """A patterned contact lens hides too much of the iris."""
+
+
 class DuplicateEyeError(EnrollmentError):
     """The eye is enrolled under another name."""
 
@@ -99,6 +107,10 @@ class ClusterError(IrisError):
 
 class IrisWarning(UserWarning):
     """Part of the input was set aside, and the rest was used."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, IrisWarning, stacklevel=3)
 
 
 def safe_name(name: str) -> str:
@@ -117,4 +129,11 @@ def prefix_errors(source: object) -> Iterator[None]:
         cause = error.__cause__
         if isinstance(cause, OSError) and cause.filename:  # a traceback prints this too
             cause.filename = safe_name(str(cause.filename))
-        raise type(error)(f"{safe_name(str(source))}: {error}") from cause
+        raise with_prefix(safe_name(str(source)), error) from cause
+
+
+def with_prefix(prefix: str, error: IrisError) -> IrisError:
+    """Return a copy of an error, with its attributes, whose message begins with a name."""
+    named = type(error)(f"{prefix}: {error}")
+    vars(named).update(vars(error))
+    return named

@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -100,8 +101,7 @@ def keeping_errors(function: Callable[[Item], Result]) -> Callable[[Item], Resul
         try:
             return function(item)
         except IrisError as error:
-            # A fresh error holds no traceback, and so none of the image's arrays.
-            return type(error)(*error.args)
+            return copy(error)  # which holds no traceback, and so none of the image's arrays
 
     return attempt
 

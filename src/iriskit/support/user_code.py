@@ -75,10 +75,10 @@ def source_of(function: Callable[..., Any]) -> str:
         return source
 
 
-def call(function: Callable[[Any], Any], argument: object) -> Any:
+def call(function: Callable[..., Any], *arguments: object) -> Any:
     """Call a user's function. Whatever goes wrong in it is an `IrisError` that says where."""
     try:
-        return function(argument)
+        return function(*arguments)
     except IrisError:
         raise
     except Exception as cause:

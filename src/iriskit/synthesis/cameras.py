@@ -17,7 +17,7 @@ def poor_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
     eye = eye.scaled_to(min(rng.uniform(38, 64), eye.iris.radius))
     image = blur(eye.image.astype(np.float32), rng.uniform(0, 1))
     image = (image - image.mean()) * rng.uniform(0.35, 1) + image.mean() * rng.uniform(0.4, 1)
-    return _processed(eye.showing(image + rng.uniform(0.5, 3.5) * grain(rng, image.shape)), rng, most_jpeg=0.1)
+    return processed(eye.showing(image + rng.uniform(0.5, 3.5) * grain(rng, image.shape)), rng, most_jpeg=0.1)
 
 
 def any_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
@@ -26,10 +26,11 @@ def any_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
         eye = eye.scaled_to(min(rng.uniform(45, 90), eye.iris.radius))
     image = blur(eye.image.astype(np.float32), rng.uniform(0, 1.2) if rng.random() < 0.6 else 0)
     image = image * rng.uniform(0.5, 1.3) + rng.uniform(0, 3) * grain(rng, image.shape)
-    return _processed(eye.showing(image), rng, most_jpeg=0.6)
+    return processed(eye.showing(image), rng, most_jpeg=0.6)
 
 
-def _processed(eye: LabelledEye, rng: Generator, most_jpeg: float) -> LabelledEye:
+def processed(eye: LabelledEye, rng: Generator, most_jpeg: float) -> LabelledEye:
+    """What a camera's firmware sometimes does: sharpening, and JPEG of up to that strength."""
     if rng.random() < 0.25:
         image = eye.image.astype(np.float32)
         eye = eye.showing(image + rng.uniform(0, 1.5) * (image - blur(image, rng.uniform(1, 2))))
@@ -53,7 +54,7 @@ def visible_light(eye: LabelledEye, strength: float, rng: Generator) -> Labelled
     return eye.showing(image + rng.uniform(1, 3) * grain(rng, image.shape))
 
 
-def ring_of_lamps(eye: LabelledEye, rng: Generator) -> LabelledEye:
+def ring_of_lamps(eye: LabelledEye, rng: Generator, softest: float = 0.025) -> LabelledEye:
     """An arc of small glints with halos and flares, as the lamps round a headset's lens leave on a soft picture."""
     radius, lamps = eye.iris.radius, np.zeros((2, *eye.image.shape), np.float32)
     angles = rng.uniform(0, 7) + rng.uniform(0.25, 0.6) * np.arange(rng.integers(4, 17))
@@ -65,7 +66,7 @@ def ring_of_lamps(eye: LabelledEye, rng: Generator) -> LabelledEye:
         cv2.line(lamps[1], place, end, (rng.uniform(0, 1),))
     glints = blur(lamps[0], 0.008 * radius) + blur(lamps[0], 0.04 * radius) * rng.uniform(0, 0.6)
     light = 400 * glints + rng.uniform(0, 70) * blur(lamps[1], 0.012 * radius)
-    image = blur(eye.image.astype(np.float32), radius * rng.uniform(0, 0.025)) + light
+    image = blur(eye.image.astype(np.float32), radius * rng.uniform(0, softest)) + light
     return eye.showing(image).covered(REFLECTIONS, light > rng.uniform(80, 250))
 
 

@@ -52,7 +52,7 @@ def render_eye(identity: int, capture: int = 0, size: tuple[int, int] = (640, 48
         (480, 640)
     """
     rng = np.random.default_rng([identity, 2, capture])
-    scene = _Scene(identity, replace(_random_pose(rng, size), **pose), size[::-1], rng)
+    scene = Scene(identity, replace(_random_pose(rng, size), **pose), size[::-1], rng)
     image = mix(scene.skin(), scene.eyeball(), scene.opening)
     lashes, reflections = scene.lashes(), scene.reflections()
     image = mix(image, 300, reflections) * (1 - rng.uniform(0.55, 0.9) * lashes) * scene.lighting()
@@ -79,7 +79,7 @@ def _random_pose(rng: np.random.Generator, size: tuple[int, int]) -> Pose:
     )
 
 
-class _Scene:
+class Scene:
     """One capture's layers. `u` and `v` are the face's own axes, in iris radii from the iris centre."""
 
     def __init__(self, identity: int, pose: Pose, shape: tuple[int, int], rng: np.random.Generator) -> None:

@@ -9,10 +9,12 @@ from iriskit.compression.budget import best_that_fits
 from iriskit.compression.iris import entropy, transform
 from iriskit.compression.iris.entropy import PER_OCTAVE, Model, Plan
 from iriskit.compression.iris.outline import OUTLINE_BYTES, Outline
+from iriskit.core.geometry import Window, rotation
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.texture import require_texture
 from iriskit.formats.container import Container
+from iriskit.segmentation.roll import seen_through
 from iriskit.support.arrays import Array, Pixels
 from iriskit.support.errors import CodecError
 
@@ -60,6 +62,9 @@ def decompress(container: Container) -> Pixels:
 
 def analyse(strip: Strip, found: Segmentation) -> tuple[Outline, Array, Array]:
     """Return the outline, the rows that each sector shows, and the pattern's coefficients."""
+    if degrees := found.roll.correction:  # the outline has lids above and below, so the file holds the eye upright
+        turn, centre = rotation(degrees), found.iris_boundary.centre
+        found = seen_through(Window(found.shape, np.column_stack([turn, centre - turn @ centre])), found)
     strip = strip.resized(transform.SHAPE)
     outline = Outline.of(found, float(np.median(strip.pixels[strip.usable > 0.5])))
     angles = (np.arange(transform.COLUMNS) + 0.5) * (2 * np.pi / transform.COLUMNS)

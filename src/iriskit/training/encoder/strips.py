@@ -16,10 +16,10 @@ from iriskit.datasets.captures import Capture
 from iriskit.support.arrays import Array
 from iriskit.support.errors import IrisError
 from iriskit.synthesis import conditions
-from iriskit.synthesis.cameras import poor_camera
+from iriskit.synthesis.cameras import any_camera, poor_camera
 from iriskit.synthesis.labelled import LabelledEye
-from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
 from iriskit.training.encoder.network import HALVED_STRIP
+from iriskit.training.sources import rendered_capture
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def real_versions(captures: Sequence[Capture], segmenter: SegmenterName) -> dict
 def rendered_versions(identities: int) -> list[list[Versions]]:
     """Return the captures of each of so many rendered eyes."""
     with process_pool() as pool:
-        return list(pool.map(_rendered, range(identities), chunksize=8))
+        return [own for own in pool.map(_rendered, range(identities), chunksize=8) if len(own) > 1]
 
 
 def halved_planes(strip: Strip) -> Array:
@@ -91,14 +91,18 @@ def _versions(capture: Capture, seed: int, segmenter: SegmenterName) -> Versions
     return _stacked(seen)
 
 
-def _rendered(index: int) -> list[Versions]:
+def _rendered(identity: int) -> list[Versions]:
+    """The true labels stand in for a segmenter, so nothing that was learned from real eyes has a part."""
     captures = []
     for capture in range(RENDERED_CAPTURES):
-        rng = np.random.default_rng([index, capture])
-        pose = {"radius": 70.0, "dilation": rng.uniform(0.25, 0.65), "openness": rng.uniform(0.55, 1)}
-        eye = render_eye(FIRST_TRAINING_IDENTITY + index, capture, (220, 180), **pose)
-        intact, poor = (((found := e.segmentation()), unwrap(e.image, found)) for e in (eye, poor_camera(eye, rng)))
-        captures.append(_stacked([intact, poor, poor, poor]))
+        rng, eye = np.random.default_rng([identity, capture]), rendered_capture(identity, capture, (2.5, 2.4))
+        condition = _CONDITIONS[rng.integers(len(_CONDITIONS))]
+        eyes = [any_camera(seen, rng) for seen in (eye, condition(eye, 0.8 * rng.random(), rng))]
+        try:
+            founds = [(each, each.segmentation()) for each in (*eyes, *(poor_camera(eye, rng) for _ in POOR_CAMERAS))]
+        except IrisError:  # the pupil left the iris
+            continue
+        captures.append(_stacked([(found, unwrap(each.image, found)) for each, found in founds]))
     return captures
 
 

@@ -10,11 +10,12 @@ import numpy as np
 import torch
 
 from iriskit.api.encoders import EncoderName, load_encoder
-from iriskit.api.names import DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName
+from iriskit.api.shipped import segmenter_for
 from iriskit.core.strip import STRIP_SHAPE
 from iriskit.datasets.captures import Capture
 from iriskit.encoding.encoder import Encoder
+from iriskit.encoding.terms import terms_after_training
 from iriskit.support.errors import ModelError
 from iriskit.support.files import write_file
 from iriskit.training.calibrated import (
@@ -39,7 +40,7 @@ def train_encoder(
     start: EncoderName | None = None,
     rendered: int = 0,
     minutes: float = 30,
-    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    segmenter: SegmenterName | None = None,
     device: str = "cpu",
     overwrite: bool = False,
 ) -> Encoder:
@@ -50,7 +51,7 @@ def train_encoder(
     check_outputs(out, [out], overwrite)
     if 0 < rendered < MIN_TRAINING_EYES:
         raise ModelError(f"give no rendered eyes, or at least {MIN_TRAINING_EYES}")
-    target = training_device(device)
+    target, segmenter = training_device(device), segmenter_for(start, segmenter)
     training, held_out = split_for_calibration(data_sets)
     torch.manual_seed(0)
     network, origin = CodeNetwork(), None if start is None else load_encoder(start)
@@ -60,23 +61,31 @@ def train_encoder(
     require_training_eyes(list(versions))
     eyes, cameras = _repeated_eyes(data_sets, versions)
     notes: dict[str, Any] = {"images": sum(map(len, eyes)), "eyes": len(eyes), "start": origin and str(origin.scheme)}
+    notes["terms"] = terms_after_training(origin.terms if origin else None, segmenter == "compact")
     with checkpoint_folder(out) as checkpoints:
 
         def train(
             name: str, eyes: Sequence[Sequence[Versions]], cameras: Sequence[int], share: float
         ) -> dict[str, float | str]:
             run = Run(minutes * share, target, checkpoints / f"{name}.pt", 1e-3 if origin else 4e-3)
-            stream = batches(eyes, cameras, 64 if device == "cuda" else 8, target)
-            return fit(network, stream, lambda batch: code_loss(network(batch["strips"]), batch), run)
+            return fit_code(network, eyes, cameras, run)
 
         if rendered:
-            notes["rendered"] = train("rendered", rendered_versions(rendered), [0] * rendered, _RENDERED_SHARE)
+            made_up = rendered_versions(rendered)
+            notes["rendered"] = train("rendered", made_up, [0] * len(made_up), _RENDERED_SHARE)
         notes |= train("encoder", eyes, cameras, 1 - _RENDERED_SHARE if rendered else 1)
         encoder = calibrated_encoder(
             "learned", parameters_of(network), held_out, segmenter, notes, saved_state(network)
         )
         write_file(out, encoder.to_bytes(), durable=True, overwrite=overwrite)
     return encoder
+
+
+def fit_code(
+    network: CodeNetwork, eyes: Sequence[Sequence[Versions]], cameras: Sequence[int], run: Run
+) -> dict[str, float | str]:
+    stream = batches(eyes, cameras, 64 if run.device.type == "cuda" else 8, run.device)
+    return fit(network, stream, lambda batch: code_loss(network(batch["strips"]), batch), run)
 
 
 def _repeated_eyes(

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from iriskit.api.compression import compress, decompress
-from iriskit.api.images import read_image
+from iriskit.api.names import DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName
 from iriskit.api.unwrapping import segmentation_of
 from iriskit.cleaning.bands import without_bands
 from iriskit.core.strip import STRIP_SHAPE, unwrap
@@ -22,10 +22,10 @@ from iriskit.support.files import write_file
 from iriskit.synthesis import cameras, conditions
 from iriskit.synthesis.labelled import LabelledEye
 from iriskit.synthesis.lenses import Lens
-from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
 from iriskit.training.encoder.strips import halved_planes
 from iriskit.training.lens.network import CELLS, LensNetwork
 from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
+from iriskit.training.sources import as_decoded, drawn_paths, labelled_eye
 from iriskit.training.workers import process_pool
 
 _CONDITIONS = (conditions.glare, conditions.lashes, conditions.overexposure, conditions.underexposure)
@@ -36,16 +36,23 @@ Example = tuple[Array, Array]  # a halved strip, and how much of each cell lies 
 
 
 def train_lens_detector(
-    data_sets: Sequence[Sequence[Capture]], out: Path, *, eyes: int = 4000, minutes: float = 5, device: str = "cpu"
+    data_sets: Sequence[Sequence[Capture]],
+    out: Path,
+    *,
+    eyes: int = 4000,
+    minutes: float = 5,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    device: str = "cpu",
 ) -> dict[str, Any]:
     """Write a detector to `out`, from `eyes` draws of an image, each seen honest and in a lens. Return a record."""
     check_outputs(out, [out], overwrite=False)
-    rng, target = np.random.default_rng(0), training_device(device)
-    shares = np.sqrt([len(captures) for captures in data_sets])  # so that small sets count too
-    drawn = (data_sets[number] for number in rng.choice(len(shares), eyes, p=shares / shares.sum()))
-    paths = [None if rng.random() < _RENDERED_SHARE else own[int(rng.integers(len(own)))].path for own in drawn]
+    target, paths = training_device(device), drawn_paths(data_sets, eyes, _RENDERED_SHARE)
     with process_pool() as pool:
-        examples = [example for made in pool.map(_examples, paths, range(eyes), chunksize=8) for example in made]
+        examples = [
+            example
+            for made in pool.map(partial(_examples, segmenter=segmenter), paths, range(eyes), chunksize=8)
+            for example in made
+        ]
     torch.manual_seed(0)
     network = LensNetwork()
     with checkpoint_folder(out) as checkpoints:
@@ -55,26 +62,23 @@ def train_lens_detector(
     return {"strips": len(examples), **budget}
 
 
-def _examples(path: Path | None, seed: int) -> list[Example]:
+def _examples(path: Path | None, seed: int, segmenter: SegmenterName) -> list[Example]:
     """Honest and lens pictures go through the same cameras, so that none of their flaws is the cue."""
     rng, examples = np.random.default_rng(seed), []
     try:
-        if path is None:
-            eye = render_eye(FIRST_TRAINING_IDENTITY + seed, size=(360, 280), radius=rng.uniform(70, 100))
-        else:
-            eye = LabelledEye.from_segmentation(image := read_image(path), segmentation_of(image))
+        eye = labelled_eye(path, seed, rng.uniform(70, 100), (3.6, 2.8), segmenter)
         examples.append((halved_planes(unwrap(eye.image, eye.segmentation())), np.zeros(CELLS, np.float16)))
         eye = eye.close_up()
-        examples.append(_photographed(*Lens.random(rng).worn(eye, rng), rng))
+        examples.append(_photographed(*Lens.random(rng).worn(eye, rng), segmenter, rng))
         if rng.random() < 0.06:
-            eye = eye.showing(decompress(compress(eye.image, int(rng.integers(250, 2000)))))
-        examples.append(_photographed(eye, np.zeros(eye.image.shape, np.float32), rng))
+            eye = as_decoded(eye, rng)
+        examples.append(_photographed(eye, np.zeros(eye.image.shape, np.float32), segmenter, rng))
     except IrisError:  # no iris was found in what is left
         pass
     return examples
 
 
-def _photographed(eye: LabelledEye, zone: Array, rng: np.random.Generator) -> Example:
+def _photographed(eye: LabelledEye, zone: Array, segmenter: SegmenterName, rng: np.random.Generator) -> Example:
     zone_cells = unwrap(zone, eye.segmentation()).resized(CELLS).pixels
     if rng.random() < 0.25:
         eye = _CONDITIONS[rng.integers(len(_CONDITIONS))](eye, 0.7 * rng.random(), rng)
@@ -84,7 +88,7 @@ def _photographed(eye: LabelledEye, zone: Array, rng: np.random.Generator) -> Ex
     if rng.random() < 0.1:
         eye = cameras.bands(eye, rng.uniform(2, 12), rng.uniform(3, 50), rng.choice([0, 90, rng.uniform(0, 180)]))
     # A limbal ring moves the boundary that the segmenter finds.
-    found = segmentation_of(eye.image) if rng.random() < 0.35 else eye.segmentation()
+    found = segmentation_of(eye.image, segmenter) if rng.random() < 0.35 else eye.segmentation()
     return halved_planes(unwrap(eye.image, found, without_bands)), zone_cells.astype(np.float16)
 
 

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from iriskit.api.encoders import load_encoder
-from iriskit.api.names import DEFAULT_ENCODER
+from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
+from iriskit.api.segmenters import SegmenterName
 from iriskit.core.strip import STRIP_SHAPE
 from iriskit.datasets.captures import Capture
 from iriskit.quality.degradations import DEGRADATIONS
@@ -33,6 +34,7 @@ def train_quality(
     *,
     backbone: str = "compact",
     encoder: str = DEFAULT_ENCODER,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
     minutes: float = 30,
     device: str = "cpu",
     overwrite: bool = False,
@@ -42,12 +44,14 @@ def train_quality(
         raise ModelError(f"unknown backbone {backbone!r}; use compact or mobilenet")
     check_outputs(out, [out], overwrite)
     target, paper = training_device(device), backbone == "mobilenet"
-    examples = labelled_examples(captures, encoder, versions=3, frames=paper)
+    examples = labelled_examples(captures, encoder, segmenter, versions=3, frames=paper)
     torch.manual_seed(0)
     if paper:
         learner = _Learner(PaperPredictor())
     else:
-        restore(code_network := CodeNetwork(), load_encoder(DEFAULT_ENCODER))
+        # The encoder's own network if it has one, so that no other's terms come in.
+        own = load_encoder(encoder)
+        restore(code_network := CodeNetwork(), own if own.training_state and own.scheme.channels else load_encoder())
         learner = _Learner(compact := CompactPredictor(code_network))
         examples["summary"] = _summaries(compact.to(target), examples.pop("strip"), examples.pop("cues"), target)
     size = (32 if device == "cuda" else 4) if paper else 256

@@ -13,7 +13,6 @@ from iriskit.segmentation.compact import CROP_RADIUS, CompactSegmenter
 from iriskit.support.arrays import Array, Mask, Pixels
 from iriskit.support.errors import NoIrisError
 from iriskit.synthesis.labelled import EYELASHES, UNKNOWN, YES, LabelledEye
-from iriskit.synthesis.renderer import FIRST_TRAINING_IDENTITY, render_eye
 
 _MIN_TEACHER_CONFIDENCE = 0.85
 
@@ -34,21 +33,6 @@ def label_capture(capture: Capture, teacher: CompactSegmenter | None) -> Labelle
     if eye.iris.radius > 2 * CROP_RADIUS:  # more detail than training can use would only fill memory
         eye = eye.scaled_to(1.5 * CROP_RADIUS)
     return eye
-
-
-def rendered_eye(index: int) -> LabelledEye:
-    """Render a training eye, over wider ranges than the renderer's own."""
-    rng = np.random.default_rng(index)
-    return render_eye(
-        FIRST_TRAINING_IDENTITY + index,
-        size=(448, 320),
-        radius=rng.uniform(60, 75),
-        dilation=rng.uniform(0.17, 0.72),
-        gaze=float(np.clip(rng.normal(0, 13), -32, 32)),
-        openness=rng.uniform(0.5, 1.1),
-        lashes=int(rng.integers(10, 170)),
-        reflections=int(rng.integers(0, 7)),
-    )
 
 
 def _from_masks(image: Pixels, capture: Capture, column: str) -> LabelledEye:

@@ -27,8 +27,9 @@ from iriskit.training.loop import (
 )
 from iriskit.training.segmenter import compact, losses
 from iriskit.training.segmenter.examples import Example, Examples
-from iriskit.training.segmenter.labels import label_capture, rendered_eye
+from iriskit.training.segmenter.labels import label_capture
 from iriskit.training.segmenter.published import PUBLISHED
+from iriskit.training.sources import rendered_eye
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)
@@ -47,13 +48,15 @@ def train_segmenter(
     teacher: Path | None = None,
     width: int = 1,
     frame: tuple[int, int] = (256, 320),
+    rendered: int | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Train a segmenter and return a record of the run.
 
     `compact` writes a folder, with `width` times the default channels. The published networks write one
     ONNX file that reads whole frames at `frame` (height, width). Images without a mask are used only with
-    a `teacher`: the folder of a compact segmenter, which labels whatever the masks leave unknown.
+    a `teacher`: the folder of a compact segmenter, which labels whatever the masks leave unknown. As many eyes are
+    rendered as there are real ones, unless `rendered` gives their number; then there need be no real ones.
     """
     if arch != "compact" and arch not in PUBLISHED:
         raise ModelError(f"unknown architecture {arch!r}; choose from compact, {', '.join(PUBLISHED)}")
@@ -62,7 +65,7 @@ def train_segmenter(
     files = segmenter_files(out, arch)
     check_outputs(out, files, overwrite)
     target = training_device(device)
-    groups = _labelled_groups(data_sets, teacher)
+    groups = _labelled_groups(data_sets, teacher, rendered)
     torch.manual_seed(0)
     record: dict[str, Any] = {
         "arch": arch,
@@ -104,7 +107,9 @@ def segmenter_files(out: Path, arch: str) -> list[Path]:
     return [out / LOCATOR_FILE, out / LABELLER_FILE] if arch == "compact" else [out]
 
 
-def _labelled_groups(data_sets: Sequence[Sequence[Capture]], teacher: Path | None) -> list[list[LabelledEye]]:
+def _labelled_groups(
+    data_sets: Sequence[Sequence[Capture]], teacher: Path | None, rendered: int | None
+) -> list[list[LabelledEye]]:
     """Return the eyes of each data set, and then rendered ones."""
     if teacher:
         CompactSegmenter(teacher)  # fail now, not once for every image
@@ -119,9 +124,15 @@ def _labelled_groups(data_sets: Sequence[Sequence[Capture]], teacher: Path | Non
             groups.append([result for result in results if isinstance(result, LabelledEye)])
             log.info("labelled %d of %d images", len(groups[-1]), len(captures))
         count = sum(map(len, groups))
-        if count < MIN_IMAGES:
+        if count < MIN_IMAGES and not rendered:
             raise DataSetError(f"training needs {MIN_IMAGES} images with a mask, or a teacher; found {count}")
-        groups.append(list(pool.map(rendered_eye, range(min(count, 2500)), chunksize=8)))
+        groups.append(
+            list(
+                pool.map(
+                    partial(rendered_eye, radius=66, frame=(6, 4.2)), range(rendered or min(count, 2500)), chunksize=8
+                )
+            )
+        )
     return [group for group in groups if group]
 
 
