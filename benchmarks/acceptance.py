@@ -11,7 +11,7 @@ from common import ALL_SETS, captures, save
 import iriskit
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation.pairs import distance_matrix
-from iriskit.gallery.enrollment import LEAST_SCORE
+from iriskit.gallery.preparation import LEAST_SCORE
 from iriskit.support.parallel import map_batch
 
 

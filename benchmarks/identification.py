@@ -12,7 +12,7 @@ from common import SETS, captures, save
 import iriskit
 from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.evaluation.identification import GALLERY_SIZES, identification_of
-from iriskit.gallery.enrollment import LEAST_SCORE
+from iriskit.gallery.preparation import LEAST_SCORE
 from iriskit.support.parallel import map_batch
 
 

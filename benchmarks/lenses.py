@@ -9,7 +9,7 @@ from common import ALL_SETS, DATA, SPLIT, captures, save
 
 import iriskit
 from iriskit.api.names import SHIPPED_ENCODERS
-from iriskit.gallery.enrollment import LEAST_SCORE
+from iriskit.gallery.preparation import LEAST_SCORE
 from iriskit.support.parallel import keeping_errors, map_batch
 
 

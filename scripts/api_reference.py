@@ -28,7 +28,9 @@ def is_error(member: object) -> bool:
 
 def members(owner: object, kinds: tuple[type, ...]) -> dict[str, object]:
     """Return a class's own public members of some kinds."""
-    own = vars(owner) if inspect.isclass(owner) else {}
+    # `Gallery` is made of its bases, which only divide it into files.
+    parts = reversed(owner.__mro__[:-1]) if owner is iriskit.Gallery else [owner] if inspect.isclass(owner) else []
+    own = {name: value for part in parts for name, value in vars(part).items()}
     return {name: getattr(owner, name) for name, value in own.items() if name[0] != "_" and isinstance(value, kinds)}
 
 

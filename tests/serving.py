@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 
 @contextmanager
-def serving(folder, descriptors=None, **variables):
+def serving(folder, descriptors=None, gallery=None, **variables):
     """Run the service on a free loopback port, with its gallery, token and log in `folder`."""
     environment = os.environ | {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder), "IRISKIT_TOKEN": ""} | variables
-    line = [sys.executable, "-m", "iriskit", "serve", "--gallery", folder / "people.db", "--port", "0"]
+    line = [sys.executable, "-m", "iriskit", "serve", "--gallery", gallery or folder / "people.db", "--port", "0"]
     if descriptors:
         line = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh", *line]
     with (

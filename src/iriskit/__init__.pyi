@@ -1,6 +1,9 @@
+from .api.bursts import best_captures as best_captures
 from .api.compression import compress as compress
 from .api.compression import decompress as decompress
 from .api.encoders import load_encoder as load_encoder
+from .api.eyes import read_eyes as read_eyes
+from .api.image_formats import EyeImage as EyeImage
 from .api.images import read_image as read_image
 from .api.pipeline import compare as compare
 from .api.pipeline import compare_both_eyes as compare_both_eyes
@@ -10,7 +13,9 @@ from .api.pipeline import segment as segment
 from .api.pipeline import unwrap as unwrap
 from .api.quality import assess as assess
 from .api.quality import encode_and_assess as encode_and_assess
+from .api.records import write_cbeff as write_cbeff
 from .api.records import write_record as write_record
+from .api.streams import assess_frames as assess_frames
 from .core.geometry import Ellipse as Ellipse
 from .core.segmentation import Segmentation as Segmentation
 from .core.strip import Strip as Strip
@@ -19,14 +24,19 @@ from .encoding.encoder import Encoder as Encoder
 from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.recognition import calibrate as calibrate
 from .evaluation.results import Evaluation as Evaluation
+from .formats.records.formats import read_record as read_record
 from .formats.records.reader import Record as Record
 from .formats.records.reader import RecordImage as RecordImage
-from .formats.records.reader import read_record as read_record
-from .gallery.duplicates import Duplicate as Duplicate
-from .gallery.enrollment import Enrollment as Enrollment
 from .gallery.gallery import Gallery as Gallery
-from .gallery.identification import Candidate as Candidate
-from .gallery.store import Subject as Subject
+from .gallery.results import Candidate as Candidate
+from .gallery.results import Capture as Capture
+from .gallery.results import Duplicate as Duplicate
+from .gallery.results import Enrollment as Enrollment
+from .gallery.results import Event as Event
+from .gallery.results import ImportReport as ImportReport
+from .gallery.results import Integrity as Integrity
+from .gallery.results import Subject as Subject
+from .gallery.results import Token as Token
 from .matching.fusion import PersonComparison as PersonComparison
 from .matching.scores import Comparison as Comparison
 from .matching.scores import TemplateIndex as TemplateIndex
@@ -51,9 +61,11 @@ from .support.errors import PatternedLensError as PatternedLensError
 from .support.errors import PoorCaptureError as PoorCaptureError
 from .support.errors import RecordError as RecordError
 from .support.errors import TemplateError as TemplateError
+from .support.errors import TooFarError as TooFarError
 from .support.errors import UnknownSubjectError as UnknownSubjectError
 from .support.errors import UpgradeError as UpgradeError
 from .support.errors import WrongEyeError as WrongEyeError
+from .support.errors import WrongKeyError as WrongKeyError
 from .synthesis.renderer import render_eye as render_eye
 
 __version__: str

@@ -60,7 +60,7 @@ def test_a_faint_sign_is_masked_but_not_refused(eye, template):
 
 def test_a_small_iris_is_not_masked_for_a_faint_sign(eye):
     strip = iriskit.unwrap(eye(1).image)
-    assert without_lens(strip, 50, lambda _: np.full((1, 8), 0.5)) is strip
+    assert without_lens(strip, 50, lambda _: np.full((1, 8), 0.5)).usable is strip.usable
 
 
 def test_bare_eyes_are_left_alone(eye):

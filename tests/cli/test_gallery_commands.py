@@ -31,7 +31,7 @@ def test_a_gallery_s_life_by_command(command, tmp_path, eye, monkeypatch):
     assert command("verify", "p.png", "-s", "Zoë", "--eye", "L").returncode == 0
     assert command("enroll", "in/eve.png", "-s", "eve", "--allow-duplicate").returncode == 0
     pairs = command("gallery", "duplicates")
-    assert (pairs.stdout.split()[3:5], "expected time" in pairs.stderr) == (["bob", "eve"], True)
+    assert (pairs.stdout.split()[5:7], "expected time" in pairs.stderr) == (["bob", "eve"], True)
     assert command("gallery", "remove", "eve", "nobody").returncode == 2
     assert command("gallery", "upgrade", "--encoder", "gabor").returncode == 0
     assert command("gallery", "export", "all.jsonl").returncode == 0

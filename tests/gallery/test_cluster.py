@@ -29,6 +29,12 @@ def remote(client, gallery, location, monkeypatch):
         yield opened
 
 
+def test_workers_search_an_encrypted_gallery(client, tmp_path):
+    with Gallery(tmp_path / "people.db", key=bytes(32), scheduler=client.scheduler.address) as gallery:
+        gallery.import_templates(crowd(3))
+        assert gallery.identify(code(1001, 1))[0].subject == "person 1001"
+
+
 def test_results_equal_the_local_ones(gallery, remote, eye, tmp_path):
     write_png(tmp_path / "eye.png", eye(1).image)
     (tmp_path / "bad.png").write_bytes(b"junk")
@@ -60,15 +66,16 @@ def test_a_lost_worker_s_shards_are_loaded_again(client, gallery, remote):
 
 
 def test_a_shard_that_cannot_be_loaded_is_an_error_until_it_can(client, tmp_path):
-    path, elsewhere = tmp_path / "people.db", tmp_path / "elsewhere.db"
-    with Gallery(path, scheduler=client.scheduler.address) as gallery:
+    path = tmp_path / "people.db"
+    with Gallery(path, scheduler=client.scheduler.address, audit_reads=False) as gallery:
         gallery.import_templates(crowd(3))
+        whole = path.read_bytes()
         for lose_the_shards in (lambda: None, lambda: client.restart_workers(list(client.nthreads()))):
-            path.rename(elsewhere)  # our own connection stays open
+            path.write_bytes(whole.replace(code(1000).packed[:16], bytes(16)))  # only the workers read the codes
             lose_the_shards()
             with pytest.raises(iriskit.GalleryError, match="on a worker"):
                 gallery.identify(code(1000, 1))
-            elsewhere.rename(path)
+            path.write_bytes(whole)
             assert gallery.identify(code(1000, 1))[0].subject == "person 1000"
 
 

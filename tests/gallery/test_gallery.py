@@ -314,7 +314,7 @@ def test_a_bad_import_adds_nothing(gallery, tmp_path):
         (lines[:-1], "cut short"),
         ([*lines[:-1], lines[-1][:-9]], "line 4"),
         ([*lines[:-1], b'{"subject": "x", "template": 1}'], "line 4"),
-        ([lines[0].replace(b'gallery": 1', b'gallery": 2'), *lines[1:]], "version 2"),
+        ([lines[0].replace(b'gallery": 2', b'gallery": 3'), *lines[1:]], "version 3"),
     ):
         export.write_bytes(b"".join(content))
         with pytest.raises(iriskit.GalleryError, match=words):
@@ -326,13 +326,14 @@ def test_a_bad_import_adds_nothing(gallery, tmp_path):
 
 def test_enrolment_segments_and_assesses_once(tmp_path, eye, monkeypatch):
     calls = []
-    for stage in (CompactSegmenter, Predictor):
+    for stage, method in ((CompactSegmenter, "every_eye"), (Predictor, "__call__")):
+        unchanged = getattr(stage, method)
 
-        def counted(*given, stage=stage, original=stage.__call__):
+        def counted(*given, stage=stage, original=unchanged):
             calls.append(stage)
             return original(*given)
 
-        monkeypatch.setattr(stage, "__call__", counted)
+        monkeypatch.setattr(stage, method, counted)
     with Gallery(tmp_path / "people.db") as people:
         assert people.enroll("ann", eye(1).image).added
     assert calls == [CompactSegmenter, Predictor]

@@ -1,5 +1,6 @@
 """Kills, a full disk and racing processes. IRISKIT_KILLS=200 gives the long run."""
 
+import gzip
 import itertools
 import multiprocessing
 import os
@@ -7,19 +8,23 @@ import random
 import resource
 import signal
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
+import sqlalchemy
 from made_up import code
 
 import iriskit
 from iriskit import Gallery
-from iriskit.gallery import database
+from iriskit.gallery import database, schema
 from iriskit.gallery.location import locate_database
 from iriskit.support.parallel import keeping_errors
 
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["iriskit.gallery.gallery", "iriskit.matching.kernel", "pytest"])
+KEYS = bytes(32), bytes(range(32))
+GOLDEN = Path(__file__).parent.with_name("golden")
 KILLS = int(os.environ.get("IRISKIT_KILLS", 4))
 
 
@@ -43,13 +48,65 @@ def upgrades(location, first, pipe):
             pipe.send(("upgraded", 0))
 
 
-def killed(work, location, first, rng):
+def corrections(location, first, pipe):
+    """Take each of a run of people through every kind of change, under one key after another."""
+    with open_with_any_key(location) as gallery:
+        for person in itertools.count(first, 3):
+            for number, step in enumerate(steps(gallery, person), 1):
+                step()
+                pipe.send((person, number))
+
+
+def steps(gallery, person):
+    name, twin = str(person), f"twin {person}"
+    return [
+        lambda: gallery.enroll(name, {"left": code(person), "right": code(person + 1)}),
+        lambda: gallery.import_templates([(twin, code(person, 1), "left")]),
+        lambda: gallery.mark_distinct(name, twin),
+        lambda: gallery.set_attributes(twin, {"town": "Ely"}),
+        lambda: gallery.merge(twin, into=name),
+        lambda: gallery.rename(name, f"new {person}"),
+        lambda: gallery.remove_capture(gallery.captures(f"new {person}")[0].id),
+        lambda: gallery.change_key(KEYS[person % 2]),
+        lambda: gallery.remove(f"new {person}", "right"),
+    ]
+
+
+def after_steps(person, done):
+    """Return what `steps` leave of a person, as (name, left, right, town)."""
+    one, twin, new = str(person), f"twin {person}", f"new {person}"
+    two, described = [(one, 1, 1, None), (twin, 1, 0, None)], [(one, 1, 1, None), (twin, 1, 0, "Ely")]
+    merged = [
+        [(one, 2, 1, "Ely")],
+        [(new, 2, 1, "Ely")],
+        [(new, 1, 1, "Ely")],
+        [(new, 1, 1, "Ely")],
+        [(new, 1, 0, "Ely")],
+    ]
+    return [[], two[:1], two, two, described, *merged][done]
+
+
+def open_with_any_key(location):
+    for key in (None, *KEYS):
+        with suppress(iriskit.WrongKeyError):
+            return Gallery(location, key=key)
+    pytest.fail("no key opens the gallery")
+
+
+def migration(location, first, pipe):
+    pipe.send("ready")
+    pipe.send("migrating")
+    Gallery(location)
+    time.sleep(60)
+
+
+def killed(work, location, first, rng, seconds=0.08):
     """Kill a writer at a random moment once it is under way. Return what it said."""
     ours, theirs = PROCESSES.Pipe(duplex=False)
     (process := PROCESSES.Process(target=work, args=(location, first, theirs))).start()
     theirs.close()
     said = [ours.recv(), ours.recv()]
-    time.sleep(rng.uniform(0, 0.08))
+    time.sleep(rng.uniform(0, seconds))
     process.kill()
     process.join()
     assert process.exitcode == -signal.SIGKILL
@@ -80,6 +137,51 @@ def test_a_killed_upgrade_is_whole_or_undone(location, eye):
         killed(upgrades, location, 0, rng)
         with Gallery(location, create=False) as gallery:
             assert [gallery.identify(eye(person, 1).image)[0].subject for person in (1, 2)] == ["1", "2"]
+
+
+def test_kills_leave_the_trail_and_the_data_in_step(location):
+    rng, last_event = random.Random(0), 1
+    for number in range(KILLS):
+        person, done = killed(corrections, location, first := 1000 * number, rng, seconds=0.25)[-1]
+        with open_with_any_key(location) as gallery:
+            trail = [event for event in gallery.audit() if event.id > last_event and event.action != "check"]
+            whole, part = divmod(len({(e.action, e.time) if e.action == "enroll" else e.id for e in trail}), 9)
+            assert 9 * whole + part - (9 * (person - first) // 3 + done) in (0, 1)  # one more may have just committed
+            expected = [row for n in range(whole + 1) for row in after_steps(first + 3 * n, 9 if n < whole else part)]
+            held = [(s.name, s.left, s.right, s.attributes.get("town")) for s in gallery.subjects()]
+            assert (held, gallery.check().faults) == (expected, [])
+            for name in list(gallery):
+                gallery.remove(name)
+            last_event = gallery.audit(limit=1)[0].id
+
+
+def test_a_killed_migration_is_whole_or_undone(location, tmp_path, eye):
+    (golden := tmp_path / "golden.db").write_bytes(gzip.decompress((GOLDEN / "gallery-v1.db.gz").read_bytes()))
+    rng, old = random.Random(0), sqlalchemy.MetaData()
+    for _ in range(max(KILLS // 4, 2)):
+        with (
+            opened(golden) as source,
+            opened(location) as target,
+            source.transaction(writes=False) as reading,
+            target.transaction(writes=True) as writing,
+        ):
+            old.reflect(reading)
+            for table in old.sorted_tables:
+                for column in table.c:
+                    column.type, column.autoincrement = column.type.as_generic(), False
+            schema.metadata.drop_all(writing)
+            old.create_all(writing)
+            for table in old.sorted_tables:
+                writing.execute(table.insert(), [dict(row) for row in reading.execute(table.select()).mappings()])
+        killed(migration, location, 0, rng, seconds=0.1)
+        with Gallery(location, create=False) as gallery:
+            assert (list(gallery), gallery.check().images, len(gallery.audit(action="migrate"))) == (
+                ["Zoë", "bob"],
+                2,
+                1,
+            )
+            assert gallery.subjects(search="zoe")[0].name == gallery.identify(eye(1, 1).image)[0].subject
+            assert gallery.enroll("new", eye(3).image).captures == (4,)  # the third was removed
 
 
 def fill_the_disk(path):

@@ -22,7 +22,7 @@ def test_nothing_of_removed_people_remains(tmp_path, eye):
     with Gallery(path) as gallery:
         gallery.enroll("Rumpelstiltskin", eye(1).image)
         with closing(sqlite3.connect(path)) as raw:
-            (record,) = raw.execute("SELECT record FROM iriskit_captures").fetchone()
+            (record,) = raw.execute("SELECT record FROM iriskit_images").fetchone()
         traces = [b"Rumpelstiltskin", record[200:232], record[-32:], iriskit.encode(eye(1).image).packed[:32]]
         assert all(trace in path.read_bytes() for trace in traces)
         gallery.upgrade("gabor")
@@ -56,10 +56,10 @@ def replaced(path, old, new):
     [
         (lambda path: path.write_bytes(b"name,eye\n" * 500), "not a gallery"),
         (lambda path: altered(path, "ALTER TABLE iriskit_settings RENAME TO invoices"), "not a gallery"),
-        (lambda path: altered(path, "UPDATE iriskit_settings SET version = 2"), "version 2"),
+        (lambda path: altered(path, "UPDATE iriskit_settings SET version = 3"), "version 3"),
         (lambda path: path.write_bytes(path.read_bytes()[:500_000]), "damaged"),
         (lambda path: altered(path, "DELETE FROM iriskit_blocks"), "damaged"),
-        (lambda path: altered(path, "DROP TABLE iriskit_captures"), "damaged"),
+        (lambda path: altered(path, "DROP TABLE iriskit_enrolled"), "damaged"),
         (lambda path: replaced(path, code(1000).packed[:16], bytes(16)), "damaged"),
         (lambda path: replaced(path, b"person 1001", b"person 1009"), "damaged"),
         (lambda path: replaced(path, b'"typical_bits": 1', b'"typical_bits": 2'), "encoder cannot be used"),

@@ -41,6 +41,13 @@ def test_a_gallery_refuses_an_attack_unless_told(tmp_path, eye):
         assert gallery.enroll("Ann", printed, allow_attack=True, allow_poor=True).added
 
 
+def test_a_badly_blurred_eye_is_refused_but_not_accused(tmp_path, eye):
+    blurred, suspicious = eye(2, defocus=10).image, lambda pixels, found: 1.0
+    assert iriskit.assess(blurred, detector=suspicious).attack is None
+    with iriskit.Gallery(tmp_path / "g", detector=suspicious) as gallery:
+        assert gallery.enroll_all([("Ann", blurred)], allow_poor=True)[0].advice[0] == "out of focus"
+
+
 def test_a_site_s_own_detector_takes_its_place(tmp_path, eye):
     with iriskit.Gallery(tmp_path / "g", detector=lambda pixels, found: {"glass eye": 0.9}) as gallery:
         assert gallery.enroll_all([("Ann", eye(1).image)])[0].kind == "glass eye"

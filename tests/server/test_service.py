@@ -59,9 +59,9 @@ def test_the_token_is_kept_privately_or_taken_from_the_environment(tmp_path):
     with serving(tmp_path) as first:
         (file,) = tmp_path.rglob("tokens/*")
         assert (file.read_text(), file.stat().st_mode & 0o777) == (first.token, 0o600)
-    for variables, statuses in (({}, [200, 401]), ({"IRISKIT_TOKEN": "from outside"}, [401, 200])):
+    for variables, statuses in (({}, [200, 401]), ({"IRISKIT_TOKEN": "Wq3vZt8xKd5mRb2nYh7c"}, [401, 200])):
         with serving(tmp_path, **variables) as again, httpx.Client(base_url=again.url, trust_env=False) as client:
-            tried = ({"Authorization": f"Bearer {token}"} for token in (first.token, "from outside"))
+            tried = ({"Authorization": f"Bearer {token}"} for token in (first.token, "Wq3vZt8xKd5mRb2nYh7c"))
             assert [client.get("subjects", headers=headers).status_code for headers in tried] == statuses
             assert again.token is None
 
@@ -82,7 +82,7 @@ def test_the_answers_are_the_library_s(post, eye, template):
     )
 
 
-def test_people_come_and_go_and_the_log_says_only_that(service, client, post, eye):
+def test_people_come_and_go_and_the_log_never_names_them(service, client, post, eye):
     name = '=Zoë/../<b>"\x1b[2J'
     assert post("enroll", {"subject": name, "eye": "left"}, image=eye(21).image).json()["added"]
     twice = post("enroll", {"subject": "other"}, image=eye(21, 1).image)
@@ -90,11 +90,12 @@ def test_people_come_and_go_and_the_log_says_only_that(service, client, post, ey
     assert post("verify", {"subject": name}, image=eye(21, 1).image).json()["match"]
     found = post("identify", image=eye(22).image, other_eye=eye(21, 1).image).json()
     assert [candidate["subject"] for candidate in found["candidates"]] == [name]
-    assert {"name": name, "left": 1, "right": 0, "unlabelled": 0} in client.get("subjects").json()["subjects"]
+    assert {"name": name, "left": 1, "right": 0, "unlabelled": 0, "attributes": {}} in client.get("subjects").json()[
+        "subjects"
+    ]
     assert [client.delete("subjects", params={"subject": name}).status_code for _ in range(2)] == [200, 404]
     assert post("identify", image=eye(21).image).json() == {"candidates": []}
-    lines = [re.sub(r"^\d{4}-\S+ \S+ ", "", line) for line in service.log.read_text().splitlines()]
-    assert lines[-2:] == [f"enrolled {name!r} (left eye)", f"removed {name!r}"]
+    assert "Zo" not in service.log.read_text()
 
 
 def test_bad_uploads_get_json_with_the_cause(client, post, eye, tmp_path):
@@ -107,8 +108,8 @@ def test_bad_uploads_get_json_with_the_cause(client, post, eye, tmp_path):
         (post("identify", image=np.zeros((480, 640), np.uint8)), 422, "no iris"),
         (post("identify", {"fpir": "nan"}, image=b"junk"), 422, "fpir"),
         (post("quality", {"image": str(path)}), 422, "image"),  # a path is never opened
-        (post("quality", image=np.zeros((2500, 2500), np.uint8)), 422, "6,000,000 pixels"),
-        (post("quality", image=claims_more), 422, "6,000,000 pixels"),
+        (post("quality", image=np.zeros((4000, 4000), np.uint8)), 422, "13,000,000 pixels"),
+        (post("quality", image=claims_more), 422, "13,000,000 pixels"),
         (post("quality", image=bytes(limits.MAX_REQUEST_BYTES)), 413, "16,000,000 bytes"),
         (
             client.post("quality", content=iter(chunks), headers={"Content-Type": "multipart/form-data; boundary=b"}),
@@ -140,11 +141,10 @@ def test_every_route_refuses_unknown_and_repeated_fields(client):
     assert client.delete("subjects?subject=A").status_code == 200
 
 
-def test_a_record_s_eye_is_enrolled_and_logged(service, client, post, eye):
+def test_a_record_s_eye_is_enrolled(client, post, eye):
     record = iriskit.write_record(eye(23).image, "right")
     assert post("enroll", {"subject": "R", "eye": "left"}, image=record).status_code == 409
     assert post("enroll", {"subject": "R"}, image=record).json()["eye"] == "right"
-    assert service.log.read_text().endswith("enrolled 'R' (right eye)\n")
     client.delete("subjects?subject=R")
 
 

@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from iriskit.api.images import ImageLike, read_image
+from iriskit.api.eyes import eyes_to_use, for_each_eye, whole_images
+from iriskit.api.images import ImageLike, read_eye_image, read_image
 from iriskit.api.names import DEFAULT_CODEC, DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName
 from iriskit.api.unwrapping import segment_and_unwrap, segmentation_of
@@ -54,13 +55,30 @@ def compress(
         True
     """
     check_codec_options(codec, max_bytes, bpp, weights)
-    pixels = read_image(image)
+    eye = read_eye_image(image)
+    pixels, unwrap = eye.pixels, partial(segment_and_unwrap, eye.pixels, segmenter, found=eye.segmentation)
     budget = int(bpp * pixels.size / 8 if bpp else max_bytes or DEFAULT_BYTES)
-    job = Job(
-        pixels, budget, weights, partial(segment_and_unwrap, pixels, segmenter), partial(iris_mask, pixels, segmenter)
-    )
+    job = Job(pixels, budget, weights, unwrap, partial(iris_mask, pixels, segmenter))
     with prefix_errors(source_name(image)):
         return compress_within_budget(codec, job)
+
+
+def compress_eyes(
+    source: ImageLike,
+    eye: str | None,
+    max_bytes: int | None,
+    codec: str,
+    *,
+    bpp: float | None = None,
+    segmenter: SegmenterName = DEFAULT_SEGMENTER,
+    weights: WeightsPath | None = None,
+) -> dict[str, bytes]:
+    """Return a file for each eye, by its side. A codec of whole frames keeps two eyes together, unless told."""
+    check_codec_options(codec, max_bytes, bpp, weights)
+    eyes = eyes_to_use(source, segmenter, eye) if eye or not CODECS[codec].keeps_frame else whole_images(source)
+    return for_each_eye(
+        partial(compress, max_bytes=max_bytes, codec=codec, bpp=bpp, segmenter=segmenter, weights=weights), eyes
+    )
 
 
 def decompress(

@@ -7,13 +7,15 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from iriskit.api.image_formats import START_BYTES, EyeImage, format_of
+from iriskit.api.image_formats import EyeImage, format_of, images_in
 from iriskit.formats.raster import decode, grey, raster_bytes
+from iriskit.formats.records.formats import START_BYTES
+from iriskit.formats.wrappers import armour, cbeff
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import ImageError, RecordError, prefix_errors
-from iriskit.support.files import contents_of, first_bytes, source_name, write_file
+from iriskit.support.errors import ImageError, prefix_errors
+from iriskit.support.files import contents_of, source_name, write_file
 
-ImageLike: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image
+ImageLike: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Array | Image.Image | EyeImage
 
 
 def read_image(image: ImageLike) -> Pixels:
@@ -23,8 +25,8 @@ def read_image(image: ImageLike) -> Pixels:
     is applied. Deeper samples are scaled from the 8, 10, 12, 14 or 16 bits that they use.
 
     Args:
-        image: A path, a file's bytes, an array or a Pillow image. A file may also be an ISO record of one eye, or what
-            `compress` wrote.
+        image: A path, a file's bytes, an array or a Pillow image. A file may also be a record of one eye, what
+            `compress` wrote, base64 of any of these, or the bare bytes of a 640x480 frame.
 
     Returns:
         Grey levels, as a uint8 array of height x width.
@@ -41,24 +43,25 @@ def read_image(image: ImageLike) -> Pixels:
 
 def read_eye_image(image: ImageLike) -> EyeImage:
     """Like `read_image`, with what the file says of the image. A path is read once, since it may be a pipe."""
+    return _read(image, every=False)[0]
+
+
+def read_all_images(image: ImageLike) -> list[EyeImage]:
+    """Like `read_eye_image`, but a record may give two."""
+    return _read(image, every=True)
+
+
+def _read(image: ImageLike, every: bool) -> list[EyeImage]:
     with prefix_errors(source_name(image)):
+        if isinstance(image, EyeImage):
+            return [image]
         if isinstance(image, np.ndarray):
-            return EyeImage(grey(image))
+            return [EyeImage(grey(image))]
         if isinstance(image, Image.Image):
-            return EyeImage(grey(decode(image)))
+            return [EyeImage(grey(decode(image)))]
         if not isinstance(image, str | os.PathLike | bytes | bytearray | memoryview):
             raise ImageError(f"expected a path, bytes, an array or a Pillow image, not {type(image).__name__}")
-        data = contents_of(image, ImageError)
-        return format_of(data).read(data)
-
-
-def read_both_eyes(source: object) -> tuple[Pixels, Pixels] | None:
-    """Return the (left, right) images if `source` is a file, or its bytes, that holds both."""
-    if not isinstance(source, str | os.PathLike | bytes):
-        return None
-    read_both = format_of(source if isinstance(source, bytes) else first_bytes(source, START_BYTES)).read_both
-    with prefix_errors(source_name(source, "record")):
-        return read_both(contents_of(source, RecordError)) if read_both else None
+        return images_in(contents_of(image, ImageError), every)
 
 
 def png_bytes(pixels: Array) -> bytes:
@@ -74,4 +77,6 @@ def holds_image(path: Path) -> bool:
     """Tell whether a file begins as one that `read_image` takes. Raises `OSError` if it cannot be opened."""
     with path.open("rb") as file:
         start = file.read(START_BYTES)
-    return format_of(start).recognises(start)
+    # Most XML beside images is not CBEFF, and most text is not base64.
+    is_other_xml = cbeff.recognises(start) and b"BIR" not in start.replace(b"\0", b"")
+    return bool(format_of(start) or format_of(armour.decoded_start(start))) and not is_other_xml

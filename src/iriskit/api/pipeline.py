@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from iriskit.api.encoders import EncoderName, encoder_of, load_encoder, load_encoder_for
-from iriskit.api.images import ImageLike, read_image
+from iriskit.api.eyes import eyes_to_use, for_each_eye, one_eye
+from iriskit.api.images import ImageLike
 from iriskit.api.names import DEFAULT_ENCODER, DEFAULT_SEGMENTER
 from iriskit.api.segmenters import SegmenterName, load_segmenter
 from iriskit.api.unwrapping import segment_and_unwrap
@@ -23,13 +24,13 @@ from iriskit.formats import open_iris
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
 from iriskit.matching.scores import Comparison
 from iriskit.matching.turning import compare_turned
-from iriskit.support.errors import IrisError, IrisWarning, TemplateError, prefix_errors
+from iriskit.support.errors import IrisError, IrisWarning, MultipleEyesError, TemplateError, prefix_errors
 from iriskit.support.files import read_file, source_name, starts_with
 
 # An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
 CaptureLike: TypeAlias = ImageLike | Template | open_iris.IrisTemplate | Mapping[str, Any]
 TEMPLATE_SUFFIXES = frozenset({SUFFIX, ".json"})
-_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+_JSON = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*["}]')
 
 
 def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, device: str = "cpu") -> Segmentation:
@@ -55,9 +56,9 @@ def segment(image: ImageLike, segmenter: SegmenterName = DEFAULT_SEGMENTER, *, d
         >>> found.usable.shape, found.confidence > 0.9
         ((480, 640), True)
     """
-    run, pixels = load_segmenter(segmenter, device), read_image(image)
+    run, eye = load_segmenter(segmenter, device), one_eye(image, segmenter, device)
     with prefix_errors(source_name(image)):
-        return run(pixels)
+        return eye.segmentation or run(eye.pixels)
 
 
 def unwrap(
@@ -84,9 +85,9 @@ def unwrap(
         >>> strip.pixels.shape, strip.usable.shape
         ((64, 512), (64, 512))
     """
-    pixels = read_image(image)
+    eye = one_eye(image, segmenter, device)
     with prefix_errors(source_name(image)):
-        return segment_and_unwrap(pixels, segmenter, device)[1]
+        return segment_and_unwrap(eye.pixels, segmenter, device, eye.segmentation)[1]
 
 
 def encode(
@@ -120,13 +121,35 @@ def encode(
     return _encoded(image, load_encoder(encoder, device), segmenter, device)[0]
 
 
+def encode_eyes(
+    source: ImageLike, encoder: Encoder, segmenter: SegmenterName, device: str, eye: str | None
+) -> dict[str, Template]:
+    """Return the template of each eye in a source, by its side."""
+    eyes = eyes_to_use(source, segmenter, eye, device)
+    return for_each_eye(lambda each: _encoded(each, encoder, segmenter, device)[0], eyes)
+
+
+def eyes_to_compare(
+    a: CaptureLike, b: CaptureLike, eye: str | None, segmenter: SegmenterName, device: str = "cpu"
+) -> tuple[list[CaptureLike], list[CaptureLike]]:
+    """Return one eye from each source, or two. Which of two to set against one is the user's choice."""
+    first, second = (
+        [template] if (template := stored_template(each)) else eyes_to_use(each, segmenter, eye, device)  # type: ignore[arg-type]
+        for each in (a, b)
+    )
+    if len(first) != len(second):
+        name = source_name(a if len(first) == 2 else b)
+        raise MultipleEyesError(f"{name}: it holds two eyes, and the other one; say which eye to compare")
+    return list(first), list(second)
+
+
 def _encoded(
     image: ImageLike, encoder: Encoder, segmenter: SegmenterName | Segmentation, device: str
 ) -> tuple[Template, Roll]:
-    pixels = read_image(image)
+    eye = one_eye(image, segmenter, device)
     with prefix_errors(source_name(image)):
         encoder.require_images()
-        found, strip = segment_and_unwrap(pixels, segmenter, device)
+        found, strip = segment_and_unwrap(eye.pixels, segmenter, device, eye.segmentation)
         return encoder(strip), found.roll
 
 
@@ -170,8 +193,8 @@ def compare(
 
 
 def compare_both_eyes(
-    a: Sequence[CaptureLike],
-    b: Sequence[CaptureLike],
+    a: Sequence[CaptureLike] | ImageLike,
+    b: Sequence[CaptureLike] | ImageLike,
     fmr: float = DEFAULT_FMR,
     *,
     encoder: EncoderName | None = None,
@@ -181,7 +204,7 @@ def compare_both_eyes(
     """Decide whether two pairs of eyes are one person's.
 
     Args:
-        a: One person's (left, right) images or templates.
+        a: One person's (left, right) images or templates; or a frame or record that holds both.
         b: The other person's, in the same order.
         fmr: The chance of a false match to accept, between 0 and 1.
         encoder: Whatever `load_encoder` takes; its calibration then decides. By default the templates' own.
@@ -201,8 +224,12 @@ def compare_both_eyes(
         >>> iriskit.compare_both_eyes(a, b).match
         True
     """
-    templates = as_templates([*a, *b], encoder, segmenter, device)
-    return compare_eye_pairs(templates[: len(a)], templates[len(a) :], fmr)
+    first, second = (
+        list(each) if isinstance(each, tuple | list) else list(eyes_to_use(each, segmenter, device=device))  # type: ignore[arg-type]
+        for each in (a, b)
+    )
+    templates = as_templates([*first, *second], encoder, segmenter, device)
+    return compare_eye_pairs(templates[: len(first)], templates[len(first) :], fmr)
 
 
 def fuse(

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from iriskit.api.detectors import DetectorName, load_detector
 from iriskit.api.encoders import EncoderName, load_encoder
-from iriskit.api.images import ImageLike, read_image
+from iriskit.api.image_formats import EyeImage
+from iriskit.api.images import ImageLike, read_eye_image
 from iriskit.api.names import DEFAULT_DETECTOR, DEFAULT_ENCODER, DEFAULT_PREDICTOR, DEFAULT_SEGMENTER, PREDICTOR_FILE
 from iriskit.api.segmenters import SegmenterName
 from iriskit.api.shipped import network_file
@@ -16,6 +17,7 @@ from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.segmentation import Segmentation
 from iriskit.core.strip import Strip
 from iriskit.core.template import Template
+from iriskit.quality.advice import is_badly_blurred
 from iriskit.quality.assessment import Quality, assess_refusal, judge
 from iriskit.quality.attacks import verdict
 from iriskit.quality.measures import Bounds
@@ -58,7 +60,7 @@ def assess(
         >>> iriskit.assess(iriskit.render_eye(1, defocus=6).image).advice[0]
         'out of focus'
     """
-    return _examine(read_image(image), thresholds, predictor, detector, segmenter, device)[1]
+    return _examine(read_eye_image(image), thresholds, predictor, detector, segmenter, device)[1]
 
 
 def encode_and_assess(
@@ -96,7 +98,7 @@ def encode_and_assess(
         True
     """
     encoder = load_encoder(encoder, device)
-    strip, quality = _examine(read_image(image), thresholds, predictor, detector, segmenter, device)
+    strip, quality = _examine(read_eye_image(image), thresholds, predictor, detector, segmenter, device)
     return encoder(strip) if strip and quality.score else None, quality
 
 
@@ -115,7 +117,7 @@ def assess_strip(
 
 
 def _examine(
-    pixels: Pixels,
+    image: EyeImage,
     thresholds: Mapping[str, Bounds] | None,
     predictor: PredictorName,
     detector: DetectorName,
@@ -124,8 +126,9 @@ def _examine(
 ) -> tuple[Strip | None, Quality]:
     load_predictor(predictor, device)  # a wrong name is an error even if there is no iris
     load_detector(detector, device)
+    pixels = image.pixels
     try:
-        found, strip = segment_and_unwrap(pixels, segmenter, device)
+        found, strip = segment_and_unwrap(pixels, segmenter, device, image.segmentation)
     except (NoIrisError, MultipleEyesError) as refusal:
         return None, assess_refusal(pixels, refusal, thresholds)
     quality = assess_strip(pixels, found, strip, thresholds, predictor, device)
@@ -141,7 +144,9 @@ def with_attack_score(
     device: str = "cpu",
 ) -> Quality:
     score, kind = verdict(load_detector(detector, device)(pixels, found, strip))
-    return replace(quality, attack_score=score, attack=kind)
+    return replace(
+        quality, attack_score=score, attack=None if is_badly_blurred(quality.advice, quality.measures) else kind
+    )
 
 
 def load_predictor(name: PredictorName = DEFAULT_PREDICTOR, device: str = "cpu") -> Predictor:

@@ -1,6 +1,7 @@
 """Making an ISO record of an image."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from iriskit.api.image_formats import EyeImage
@@ -14,7 +15,9 @@ from iriskit.core.segmentation import Segmentation
 from iriskit.formats.raster import raster_bytes
 from iriskit.formats.records import layout
 from iriskit.formats.records.kinds import stored_pixels, window_for
+from iriskit.formats.records.reader import parse_record
 from iriskit.formats.records.writer import IMAGE_OVERHEAD, RECORD_OVERHEAD, Representation, pack_record
+from iriskit.formats.wrappers import cbeff
 from iriskit.quality.assessment import Quality
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import RecordError, prefix_errors
@@ -71,11 +74,34 @@ def write_record(
     assessed = []
     for name, capture in captures:
         with prefix_errors(name):
-            found, strip = segment_and_unwrap(capture.pixels, segmenter)
+            found, strip = segment_and_unwrap(capture.pixels, segmenter, found=capture.segmentation)
             if max(window_for(kind, found).shape) > 0xFFFF:
                 raise RecordError("a record's image cannot be over 65,535 pixels on a side; use the cropped kind")
         assessed.append((capture, found, assess_strip(capture.pixels, found, strip)))
     return record_of_assessed(assessed, max_bytes, kind, codec)
+
+
+def write_cbeff(records: Iterable[bytes]) -> bytes:
+    """Wrap ISO records in CBEFF XML, as MOSIP takes it.
+
+    Args:
+        records: What `write_record` gave for each eye by itself.
+
+    Returns:
+        The XML file's bytes.
+
+    Raises:
+        RecordError: There is no record, or one is damaged or holds two images.
+
+    Example:
+        >>> record = iriskit.write_record(iriskit.render_eye(1).image, "left")
+        >>> iriskit.read_record(iriskit.write_cbeff([record])).images[0].eye
+        'left'
+    """
+    listed = [records] if isinstance(records, bytes) else list(records)
+    if not listed or any(not isinstance(data, bytes) or len(parse_record(data).images) != 1 for data in listed):
+        raise RecordError("CBEFF takes the bytes of one record for each eye; write each eye's by itself")
+    return cbeff.write(listed)
 
 
 def record_of_assessed(
@@ -120,4 +146,4 @@ def _read_labelled(source: ImageLike, eye: str | None, time: datetime | None) ->
         raise RecordError(
             f"{source_name(source)}: the record says that this is the {stored.eye} eye, not the {eye}; give no eye"
         )
-    return EyeImage(stored.pixels, eye or stored.eye, time or stored.captured_at)
+    return replace(stored, eye=eye or stored.eye, captured_at=time or stored.captured_at)

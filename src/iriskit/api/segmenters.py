@@ -1,7 +1,8 @@
 """Finding a segmenter by its name or its file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias
@@ -16,7 +17,7 @@ from iriskit.segmentation.hough import segment_by_hough
 from iriskit.segmentation.roll import with_roll
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import ModelError
-from iriskit.support.runtime import check_device, load_once
+from iriskit.support.runtime import Network, check_device, load_once
 from iriskit.support.user_code import FunctionName
 
 SegmenterName: TypeAlias = str | os.PathLike[str] | SegmenterFunction
@@ -32,7 +33,36 @@ SEGMENTERS: dict[str, Callable[[str], Segmenter]] = {
 }
 
 
-def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu") -> Segmenter:
+@dataclass(frozen=True)
+class LoadedSegmenter:
+    """A segmenter with the network that tells an eye's roll. Call it for a picture's one eye."""
+
+    segment: Segmenter
+    roll: Network
+    relabels: bool  # a user's function may look its answer up, so it is never shown a turned copy of the image
+
+    def __call__(self, pixels: Pixels) -> Segmentation:
+        return self._with_roll(pixels, self.segment(pixels))
+
+    def every_eye(self, pixels: Pixels) -> list[Segmentation]:
+        if not isinstance(self.segment, CompactSegmenter):
+            return [self(pixels)]
+        return [self._with_roll(pixels, found) for found in self.segment.every_eye(pixels)]
+
+    def followed(self, pixels: Pixels, known: Sequence[Segmentation]) -> list[Segmentation]:
+        """Return the eyes of an earlier frame as they are in this one, or none if any is lost. They keep their roll."""
+        if not isinstance(self.segment, CompactSegmenter) or any(
+            e.shape != pixels.shape or e.roll.correction for e in known
+        ):
+            return []
+        again = [replace(found, roll=eye.roll) for eye in known if (found := self.segment.followed(pixels, eye))]
+        return again if len(again) == len(known) else []
+
+    def _with_roll(self, pixels: Pixels, found: Segmentation) -> Segmentation:
+        return with_roll(pixels, found, self.roll, self.segment if self.relabels else None)
+
+
+def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu") -> LoadedSegmenter:
     """Return one of `SEGMENTERS`, a function, a folder that training wrote, or an ONNX file. A file is loaded once."""
     check_device(device)
     if isinstance(name, FunctionName):
@@ -40,9 +70,7 @@ def load_segmenter(name: SegmenterName = DEFAULT_SEGMENTER, device: str = "cpu")
             raise ModelError(f"{name}: a segmenter takes no calibration; give just MODULE:FUNCTION")
         name = name.load()
     segment = partial(segment_by_function, name) if callable(name) else _named(name, device)
-    # A user's function may look its answer up, so it is never shown a turned copy of the image.
-    again, roll = None if callable(name) else segment, beside_segmenter(name, ROLL_FILE, device)
-    return lambda pixels: with_roll(pixels, segment(pixels), roll, again)
+    return LoadedSegmenter(segment, beside_segmenter(name, ROLL_FILE, device), not callable(name))
 
 
 def _named(name: str | os.PathLike[str], device: str) -> Segmenter:

@@ -13,13 +13,17 @@ from iriskit.support.errors import ImageError
 
 
 def segment_and_unwrap(
-    pixels: Pixels, segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER, device: str = "cpu"
+    pixels: Pixels,
+    segmenter: SegmenterName | Segmentation = DEFAULT_SEGMENTER,
+    device: str = "cpu",
+    found: Segmentation | None = None,
 ) -> tuple[Segmentation, Strip]:
     """Whatever encodes, assesses, enrols, evaluates or trains on a strip gets it here, so they cannot disagree.
 
-    What a camera or a contact lens adds is taken out here too, which protects every encoder.
+    What a camera or a contact lens adds is taken out here too, which protects every encoder. `found` is what the
+    segmenter gave, if it has run already.
     """
-    found = segmentation_of(pixels, segmenter, device)
+    found = found or segmentation_of(pixels, segmenter, device)
     detector = beside_segmenter(segmenter, LENS_FILE, device)
     strip, radius = unwrap(pixels, found, without_bands), found.iris_boundary.radius
     return found, without_glints(without_lens(strip, radius, detector), radius)

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from iriskit import __version__
-from iriskit.cli import compression, demo, evaluate, gallery, images, people, quality, serve, train
+from iriskit.cli import administration, capture, compression, demo, evaluate, images, people, quality, serve, train
 from iriskit.cli.common import EXIT_ERROR, command_group, complain
 from iriskit.support.errors import IrisError
 
@@ -24,6 +24,7 @@ for verb in (
     images.compare,
     images.fuse,
     quality.quality,
+    capture.capture,
     compression.compress,
     compression.decompress,
     compression.record,
@@ -35,7 +36,7 @@ for verb in (
     demo.synth,
 ):
     app.command()(verb)
-app.add_typer(gallery.app, name="gallery")
+app.add_typer(administration.app, name="gallery")
 app.add_typer(evaluate.app, name="evaluate")
 app.add_typer(train.app, name="train")
 

@@ -1,20 +1,21 @@
 """Running a verb over many files: on all cores, and past bad files."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from iriskit.api.folders import leave_out, scan
 from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.api.listing import is_manifest, manifest_paths
 from iriskit.cli.common import exit_on, print_json, printable
 from iriskit.cli.outputs import guard
-from iriskit.support.errors import IrisError
+from iriskit.support.errors import IrisError, error_facts
 from iriskit.support.parallel import keeping_errors, map_batch
 
 Row = dict[str, Any]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -98,14 +99,35 @@ def output_files(
     return targets
 
 
-def attempt_all(work: Callable[[Input], Row], inputs: Sequence[Input], workers: int | None, title: str) -> list[Row]:
-    """Return a row for each input: its `path`, with either the work's fields or an `error`."""
+def attempt_all(
+    work: Callable[[Input], list[Row]], inputs: Sequence[Input], workers: int | None, title: str
+) -> list[Row]:
+    """Return each input's rows, one for each eye or frame: its `path`, with the work's fields or else an `error`."""
     results = map_batch(keeping_errors(work), inputs, workers=workers, progress=title)
-    return [row_of(item.path, result) for item, result in zip(inputs, results, strict=True)]
+    return [row for item, result in zip(inputs, results, strict=True) for row in rows_of(item.path, result)]
+
+
+def rows_of(path: Path, result: list[Row] | IrisError) -> list[Row]:
+    return [row_of(path, each) for each in ([result] if isinstance(result, IrisError) else result)]
 
 
 def row_of(path: Path, result: Row | IrisError) -> Row:
-    return {"path": path, **({"error": str(result)} if isinstance(result, IrisError) else result)}
+    return {
+        "path": path,
+        **({"error": str(result), **error_facts(result)} if isinstance(result, IrisError) else result),
+    }
+
+
+def by_side(
+    target: Path, ending: str, results: Mapping[str, Result], inputs: Sequence[Input]
+) -> dict[Path, tuple[Row, Result]]:
+    """Name the outputs of a file's two eyes NAME.left and NAME.right, before their `ending`. One eye keeps the name."""
+    if len(results) == 1:
+        return {target: ({}, next(iter(results.values())))}
+    stem = target.name[: -len(ending)]
+    named = {target.with_name(f"{stem}.{side}{ending}"): ({"eye": side}, result) for side, result in results.items()}
+    guard(named, (item.path for item in inputs))
+    return named
 
 
 def finish(rows: Sequence[Row], as_json: bool, line: str | None) -> None:

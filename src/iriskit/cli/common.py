@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,10 +43,7 @@ Weights = Annotated[
     Path | None, typer.Option(help="For dsslic and cpdic: a file from 'train codec', or a folder of them.")
 ]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")]
-GalleryName = Annotated[
-    str, typer.Option("--gallery", "-g", envvar="IRISKIT_GALLERY", help="A gallery's file, or a postgresql:// URL.")
-]
-Side = Annotated[str | None, typer.Option("--eye", help="left or right.")]
+Side = Annotated[str | None, typer.Option("--eye", help="left or right. Of two eyes in one file, it chooses.")]
 NewEncoder = Annotated[str | None, typer.Option(help=f"For a new gallery: {ENCODER_NAMES}, open-iris, {OWN_ENCODERS}.")]
 GalleryFunction = Annotated[
     str | None, typer.Option("--encoder", metavar="MODULE:FUNCTION", help="The gallery's encoder, if it is a function.")
@@ -109,6 +107,19 @@ def command_group(summary: str, group: type[TyperGroup] = TyperGroup) -> typer.T
     )
 
 
+def side_named(text: str | None) -> str | None:
+    from iriskit.formats.layouts import eye_named
+
+    return eye_named(text) if text else None
+
+
+def parse_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError as cause:
+        raise typer.BadParameter(f"{text!r} is not an ISO 8601 time, such as 2026-03-01T14:30+01:00") from cause
+
+
 def printable(text: object) -> str:
     """Keep a file name's line breaks and escape codes from acting on the terminal."""
     shown = str(text)
@@ -128,7 +139,11 @@ def exit_on(errors: Sequence[object]) -> None:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, indent=2, default=str, allow_nan=False))
+    print(json.dumps(value, indent=2, default=_as_text, allow_nan=False))
+
+
+def _as_text(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else str(value)
 
 
 def print_table(rows: Iterable[Sequence[object]]) -> None:

@@ -5,6 +5,7 @@ import ipaddress
 import os
 import secrets
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -12,7 +13,8 @@ import typer
 
 import iriskit
 from iriskit.api.names import DEFAULT_DETECTOR
-from iriskit.cli.common import DetectorName, GalleryName, NewEncoder, NoImages, Scheduler, complain, long_run, printable
+from iriskit.cli.common import DetectorName, NewEncoder, NoImages, Scheduler, long_run, printable
+from iriskit.cli.galleries import GalleryName, KeyFile, open_gallery
 
 TOKEN_VARIABLE = "IRISKIT_TOKEN"
 
@@ -25,6 +27,13 @@ def serve(
         Path | None, typer.Option(exists=True, dir_okay=False, help="A PEM certificate, for HTTPS.")
     ] = None,
     keyfile: Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="Its private key.")] = None,
+    behind_proxy: Annotated[
+        bool, typer.Option("--behind-proxy", help="Listen beyond loopback without TLS, since a proxy provides it.")
+    ] = False,
+    key_file: KeyFile = None,
+    no_audit_reads: Annotated[
+        bool, typer.Option("--no-audit-reads", help="Record only changes in the audit trail.")
+    ] = False,
     encoder: NewEncoder = None,
     no_images: NoImages = False,
     detector: DetectorName = DEFAULT_DETECTOR,
@@ -34,20 +43,27 @@ def serve(
     with long_run("server", "%(asctime)s %(message)s"):
         import uvicorn
 
+        from iriskit.server.access import require_unguessable
         from iriskit.server.app import create_app
         from iriskit.server.listener import Listener
 
-        keep_images = False if no_images else None
-        with (
-            Listener(host, port) as listener,
-            iriskit.Gallery(
-                gallery, encoder=encoder, keep_images=keep_images, detector=detector, scheduler=scheduler
-            ) as people,
-        ):
+        if given := os.environ.get(TOKEN_VARIABLE, "").strip():
+            require_unguessable(given)
+        with ExitStack() as opened:
+            listener = opened.enter_context(Listener(host, port))
             address, port = listener.getsockname()[:2]
+            if not (certfile or behind_proxy or ipaddress.ip_address(address).is_loopback):
+                raise iriskit.IrisError(
+                    f"on {host}, tokens and images would cross the network unencrypted; "
+                    "give --certfile and --keyfile, or --behind-proxy if a proxy provides TLS"
+                )
+            options = {"encoder": encoder, "detector": detector, "keep_images": False if no_images else None}
+            people = opened.enter_context(
+                open_gallery(gallery, key_file, True, audit_reads=not no_audit_reads, scheduler=scheduler, **options)
+            )
             url = f"{'https' if certfile else 'http'}://{f'[{address}]' if ':' in address else address}:{port}/"
             _warm_up(people)
-            token, note = _token(people.name, url)
+            token, note = (given, f"The token is {TOKEN_VARIABLE}.") if given else _kept_token(people.name, url)
             config = uvicorn.Config(
                 create_app(people, token, listener),
                 access_log=False,  # its lines would hold names, and say who was looked up
@@ -62,18 +78,14 @@ def serve(
                 config.load()
             except OSError as cause:
                 raise iriskit.IrisError(f"{certfile}: not a PEM certificate with its key ({cause})") from cause
-            if not certfile and not ipaddress.ip_address(address).is_loopback:
-                complain("warning: without --certfile, the token and the images cross the network unencrypted")
             print(printable(f"Serving {people.name} at {url}"), note, sep="\n", flush=True)
             uvicorn.Server(config).run([listener])
 
 
-def _token(gallery: str, url: str) -> tuple[str, str]:
+def _kept_token(gallery: str, url: str) -> tuple[str, str]:
     """Return the token and a line about it. It is kept in the user's own folder: a gallery's may be shared."""
     from iriskit.support.files import read_file, write_file
 
-    if given := os.environ.get(TOKEN_VARIABLE, "").strip():
-        return given, f"The token is {TOKEN_VARIABLE}."
     file = Path(typer.get_app_dir("iriskit"), "tokens", hashlib.sha256(os.fsencode(gallery)).hexdigest()[:16])
     if first_start := not file.exists():
         write_file(file, secrets.token_urlsafe(32).encode(), private=True)

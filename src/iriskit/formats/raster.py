@@ -3,6 +3,8 @@
 import io
 import struct
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 
 import cv2
@@ -35,8 +37,15 @@ def recognises(start: bytes) -> bool:
 
 def decode(picture: bytes | Image.Image) -> Array:
     """Return the upright samples of an image file or a Pillow image, at full depth. Colour is RGB, channels last."""
-    try:
+    with reading():
         return _pillow_samples(picture) if isinstance(picture, Image.Image) else _decode(picture)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Turn whatever a decoder raises into our own error."""
+    try:
+        yield
     except UnidentifiedImageError as cause:
         raise ImageError("not a BMP, PNG, JPEG, JPEG 2000, TIFF, PGM, WebP or AVIF image, or truncated") from cause
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as cause:
@@ -56,7 +65,7 @@ def _too_large() -> ImageError:
     return ImageError(f"the image is over the limit of {pixel_limit.get():,} pixels; crop it to the eye")
 
 
-def _check_size(pixels: int) -> None:
+def check_size(pixels: int) -> None:
     if pixels > pixel_limit.get():
         raise _too_large()
 
@@ -67,7 +76,7 @@ def _decode(data: bytes) -> Array:
         raise ImageError("the data is empty")
     if data.startswith(tiff.MAGICS):
         page = tiff.Page.first_of(data)
-        _check_size(page.pixels)
+        check_size(page.pixels)
         page.check_layout()
         if page.beyond_pillow:
             samples = page.read_planes(data) if page.beyond_opencv else _opencv_samples(data)
@@ -75,11 +84,11 @@ def _decode(data: bytes) -> Array:
             return inverted(samples) if page.deep_negative else samples
     elif data.startswith(codestream.MAGICS):
         header = codestream.read_header(data)
-        _check_size(header.pixels)
+        check_size(header.pixels)
         if header.channels > 1 and header.bits > 8:
             return _opencv_samples(data, white=2**header.bits - 1)
     picture = Image.open(io.BytesIO(data), formats=FORMATS)
-    _check_size(picture.width * picture.height)
+    check_size(picture.width * picture.height)
     if picture.mode in ("RGB", "RGBA") and picture.format in ("PNG", "PPM"):
         arguments = picture.tile[0].args
         if picture.format == "PNG" and ";16" in str(arguments):
@@ -100,7 +109,7 @@ def _opencv_samples(data: bytes, white: int = 0xFFFF) -> Array:
 
 
 def _pillow_samples(picture: Image.Image) -> Array:
-    _check_size(picture.width * picture.height)
+    check_size(picture.width * picture.height)
     negative = isinstance(picture, TiffImagePlugin.TiffImageFile) and tiff.Page(picture.tag_v2).deep_negative
     picture = ImageOps.exif_transpose(picture)
     if picture.mode not in ("L", "I", "F", "RGB") and not picture.mode.startswith("I;16"):
@@ -124,5 +133,5 @@ def _best_channel(samples: Array) -> Array:
     planes = samples[..., None] if samples.ndim == 2 else samples
     if planes.ndim != 3 or planes.size == 0 or planes.shape[2] > 4:
         raise ImageError(f"an array of shape {samples.shape} is not height x width, with up to 4 channels last")
-    _check_size(planes.shape[0] * planes.shape[1])
+    check_size(planes.shape[0] * planes.shape[1])
     return planes[..., clearest_channel(planes[..., :3]) if planes.shape[2] >= 3 else 0]

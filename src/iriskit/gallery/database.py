@@ -41,15 +41,15 @@ _files_locked_at_fork: set[str] = set()
 
 
 class Database:
-    def __init__(self, location: Location, pooled: bool = True) -> None:
-        self.name, self._location = location.name, location
+    def __init__(self, location: Location, key: bytes | None = None, pooled: bool = True) -> None:
+        self.name, self._location, self.key = location.name, location, key
         self._engine, self._turn = _engine(location, pooled), threading.Lock()
         self._in_use: set[Connection] = set()
         watch_forks(self)
 
-    def __reduce__(self) -> tuple[type["Database"], tuple[Location, bool]]:
+    def __reduce__(self) -> tuple[type["Database"], tuple[Location, bytes | None, bool]]:
         """A cluster's worker connects for itself, and keeps no connection."""
-        return Database, (self._location, False)
+        return Database, (self._location, self.key, False)
 
     def after_fork(self) -> None:
         # SQLite tracks a file's locks for the whole process, so the child would trust locks that it does not hold.
@@ -91,11 +91,26 @@ class Database:
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
         with self._engine.connect() as connection:
+            if self._location.settings is None:
+                self._follow_file(connection)
             self._in_use.add(connection)
             try:
                 yield connection
             finally:
                 self._in_use.remove(connection)
+
+    def _follow_file(self, connection: Connection) -> None:
+        """An open connection would go on reading a file that was moved away, or pages that it cached from one."""
+        try:
+            status = Path(self.name).stat()
+        except OSError as cause:
+            raise GalleryError(f"{self.name}: the gallery's file was moved or removed ({cause.strerror})") from cause
+        seen = status.st_dev, status.st_ino, status.st_ctime_ns
+        if (known := connection.info.get("file", seen))[:2] != seen[:2]:
+            connection.invalidate()  # and so it connects again
+        elif known != seen:  # a copy over it may have the change counter that SQLite goes by
+            connection.connection.execute("PRAGMA shrink_memory")
+        connection.info["file"] = seen
 
     def _busy(self) -> GalleryError:
         return GalleryError(f"{self.name}: another user kept the gallery locked for {WAIT_SECONDS} seconds; try again")

@@ -1,44 +1,48 @@
-"""Finding the people who are enrolled under two names."""
+"""Finding an eye under two names: as it comes in, or among those that are held."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
 
 from iriskit.api.images import read_image
 from iriskit.api.segmenters import SegmenterName
 from iriskit.api.unwrapping import segment_and_unwrap
-from iriskit.core.impostors import per_try
+from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
-from iriskit.gallery.index import Snapshot, least_by_key
+from iriskit.gallery.index import Snapshot, closest_pairs
+from iriskit.gallery.names import quoted
+from iriskit.gallery.results import Duplicate
+from iriskit.gallery.shards import Hit, PairHit
 from iriskit.gallery.store import Store
 from iriskit.matching.scores import BLOCK
 from iriskit.matching.turning import searches_in_circle
-from iriskit.support.errors import GalleryError, IrisError, warn
+from iriskit.support.errors import DuplicateEyeError, GalleryError, IrisError, warn
 from iriskit.support.parallel import batches, tracked
 
 
-@dataclass(frozen=True)
-class Duplicate:
-    """Two subjects who have an eye in common, from `Gallery.duplicates`.
+def held_by_others(
+    snapshot: Snapshot, store: Store, name: str, own_id: int | None, eye: str | None, views: Sequence[Template]
+) -> dict[int, Duplicate]:
+    """Return who else holds an eye that is to be `name`'s, but for those who were found to be someone else."""
+    hits = snapshot.search(views, per_try(DEFAULT_FPIR, snapshot.size * len(views)))
+    if not hits.keys() - {own_id}:
+        return {}
+    names = store.names(hits.keys() - {own_id} - store.cleared_for(name, own_id))
+    held = store.captures_in(hits[owner].slot for owner in names)
+    return {
+        owner: Duplicate(names[owner], name, hit.distance, held[hit.slot].eye, eye, held[hit.slot].id)
+        for owner, hit in hits.items()
+        if owner in names and hit.slot in held
+    }
 
-    Attributes:
-        first: The name that was enrolled earlier.
-        second: The other name.
-        distance: Between their closest captures, from 0 to 1.
 
-    Example:
-        >>> template = iriskit.encode(iriskit.render_eye(1).image)
-        >>> gallery.import_templates([("Ann", template), ("Anne", template)])
-        2
-        >>> [(pair.first, pair.second) for pair in gallery.duplicates()]
-        [('Ann', 'Anne')]
-    """
-
-    first: str
-    second: str
-    distance: float
+def duplicate_error(found: Sequence[Duplicate], message: str | None = None) -> DuplicateEyeError:
+    found = sorted(found, key=lambda pair: pair.distance)
+    which = f"the {found[0].second_eye} eye" if found[0].second_eye else "this eye"
+    error = DuplicateEyeError(message or f"{which} is already enrolled as {quoted(found[0].first)}")
+    error.duplicates = tuple(found)
+    return error
 
 
 def tries_a_pair(snapshot: Snapshot, turned: bool) -> int:
@@ -48,18 +52,23 @@ def tries_a_pair(snapshot: Snapshot, turned: bool) -> int:
 
 def find_duplicates(snapshot: Snapshot, fpir: float, turned: bool, segmenter: SegmenterName) -> list[Duplicate]:
     fmr = per_try(fpir, tries_a_pair(snapshot, turned) * snapshot.size * (snapshot.size - 1) // 2)
-    pairs = snapshot.close_pairs(fmr, any_roll=turned)
-    if turned:
-        pairs = least_by_key(chain(pairs.items(), _mirrored_pairs(snapshot, fmr, segmenter)))
+    mirrored = _mirrored_pairs(snapshot, fmr, segmenter) if turned else ()
+    pairs = closest_pairs(chain(snapshot.close_pairs(fmr, any_roll=turned), mirrored))
     with Store.open(snapshot.database) as store:
-        names = store.names(set(chain(*pairs)))
-    found = (Duplicate(names[a], names[b], distance) for (a, b), distance in pairs.items() if a in names and b in names)
+        cleared = {frozenset(pair) for pair in store.distinct_pairs().values()}
+        hits = list(chain(*pairs))
+        names, held = store.names({hit.subject for hit in hits}), store.captures_in(hit.slot for hit in hits)
+    found = [
+        Duplicate(names[a.subject], names[b.subject], a.distance, first.eye, second.eye, first.id, second.id)
+        for a, b in pairs
+        if (first := held.get(a.slot)) and (second := held.get(b.slot))
+        if (first.subject, second.subject) == (a.subject, b.subject)  # or one was removed or merged meanwhile
+        if frozenset((a.subject, b.subject)) not in cleared
+    ]
     return sorted(found, key=lambda pair: (pair.distance, pair.first, pair.second))
 
 
-def _mirrored_pairs(
-    snapshot: Snapshot, fmr: float, segmenter: SegmenterName
-) -> Iterator[tuple[tuple[int, int], float]]:
+def _mirrored_pairs(snapshot: Snapshot, fmr: float, segmenter: SegmenterName) -> Iterator[PairHit]:
     """A code cannot be mirrored, so each kept image is encoded again."""
     with Store.open(snapshot.database) as store:
         listed = store.captures()
@@ -67,13 +76,12 @@ def _mirrored_pairs(
     for part in tracked(list(batches(listed, BLOCK)), "Mirroring"):
         with Store.open(snapshot.database) as store:
             records = store.records(part)
-        for capture, template in zip(part, snapshot.pool.map(work, [records[c.id] for c in part]), strict=True):
+        for capture, template in zip(part, snapshot.pool.map(work, [records.get(c.id) for c in part]), strict=True):
             if isinstance(template, IrisError):
                 left_out += 1
                 continue
-            for other, distance in snapshot.search(template, fmr, any_roll=True).items():
-                if other != capture.subject:
-                    yield (min(other, capture.subject), max(other, capture.subject)), distance
+            for hit in snapshot.search([template], fmr, any_roll=True).values():
+                yield Hit(hit.distance, capture.subject, capture.slot), hit
     if left_out:
         warn(f"{left_out:,} captures have no image to mirror, so two of those that mirror each other are not found")
 

@@ -3,22 +3,21 @@
 import hashlib
 import threading
 import time
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import Any, TypeVar
+from itertools import chain, pairwise
+from typing import Any
 
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.database import Database
 from iriskit.gallery.forks import watch_forks
-from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Query, Shard, read_blocks
+from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Hit, PairHit, Query, Shard, ask_each, read_blocks
 from iriskit.gallery.store import Store, template_in
 from iriskit.support.parallel import batches, tracked
 from iriskit.support.pools import Pool, UncachedCores
 
-Key = TypeVar("Key", bound=Hashable)
 _BLOCKS_A_ROUND = 8
 
 
@@ -34,16 +33,17 @@ class Snapshot:
     size: int  # templates
     shards: dict[range, Any]
 
-    def search(self, template: Template, fmr: float, fast: bool = False, any_roll: bool = False) -> dict[int, float]:
-        """Return each subject's least distance, if that is a match at the rate `fmr` for one comparison."""
+    def search(
+        self, views: Sequence[Template], fmr: float, fast: bool = False, any_roll: bool = False
+    ) -> dict[int, Hit]:
+        """Return each subject's closest capture to any view of an eye, if it matches at `fmr` for one comparison."""
         fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, UncachedCores)
-        query = Query(template, self.encoder.scheme.impostors.threshold(fmr), fast, any_roll)
-        return least_by_key(
-            hit for hits in self.pool.visit([(query, shard) for shard in self.shards.values()]) for hit in hits
-        )
+        queries = tuple(Query(view, self.encoder.scheme.impostors.threshold(fmr), fast, any_roll) for view in views)
+        found = self.pool.visit([(partial(ask_each, queries), shard) for shard in self.shards.values()])
+        return {hit.subject: hit for hit in sorted(chain(*found), reverse=True)}
 
-    def close_pairs(self, fmr: float, any_roll: bool = False) -> dict[tuple[int, int], float]:
-        """Return the least distance of every two subjects who match at the rate `fmr` for one comparison."""
+    def close_pairs(self, fmr: float, any_roll: bool = False) -> list[PairHit]:
+        """Return the closest captures of every two subjects who match at the rate `fmr` for one comparison."""
         threshold, found = self.encoder.scheme.impostors.threshold(fmr), []
         for numbers in tracked(list(batches(range(self._blocks), _BLOCKS_A_ROUND)), "Comparing"):
             blocks = self._read(range(numbers[0], numbers[-1] + 1))
@@ -54,7 +54,7 @@ class Snapshot:
                 if number < span.stop
             ]
             found += [pair for pairs in self.pool.visit(visits) for pair in pairs]
-        return least_by_key(((min(a, b), max(a, b)), distance) for a, b, distance in found)
+        return closest_pairs(found)
 
     def close_pairs_seconds(self) -> float:
         """Estimate the time of `close_pairs` from a few searches."""
@@ -65,7 +65,7 @@ class Snapshot:
                 break
         if not probes:
             return 0.0
-        self.search(probes[0], 1e-12)  # loads the kernel
+        self.search(probes[:1], 1e-12)  # loads the kernel
         started = time.perf_counter()
         self.pool.visit([(Query(probe, 0), shard) for shard in self.shards.values() for probe in probes])
         return (time.perf_counter() - started) / len(probes) * self.size / 2
@@ -138,8 +138,7 @@ def _key(*stamps: int) -> str:
     return "iriskit-shard-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]
 
 
-def least_by_key(distances: Iterable[tuple[Key, float]]) -> dict[Key, float]:
-    least: dict[Key, float] = {}
-    for key, distance in distances:
-        least[key] = min(distance, least.get(key, 1.0))
-    return least
+def closest_pairs(pairs: Iterable[PairHit]) -> list[PairHit]:
+    """Keep the closest pair of captures for each two subjects, with the earlier subject's first."""
+    ordered = ((a, b) if a.subject < b.subject else (b, a) for a, b in pairs if a.subject != b.subject)
+    return list({(a.subject, b.subject): (a, b) for a, b in sorted(ordered, reverse=True)}.values())

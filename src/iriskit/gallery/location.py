@@ -39,6 +39,10 @@ class Location:
     settings: dict[str, str] | None = field(default=None, repr=False)
 
 
+def names_server(given: str | os.PathLike[str]) -> bool:
+    return bool(_URL_LIKE.search(text := os.fspath(given)) or _KEYWORDS.match(text))
+
+
 def locate_database(given: str | os.PathLike[str], create: bool) -> Location:
     """Return the location of a PostgreSQL database, or of a file, which `create` makes for its owner alone."""
     text = os.fspath(given)

@@ -1,28 +1,22 @@
-"""The gallery's tables, version 1.
+"""The gallery's tables, version 2.
 
 When SQLite rebalances a table it leaves copies of the moved rows behind, which `secure_delete` never finds.
-So a row that holds a name, code or image is appended, overwritten at the same size or emptied: never grown, and
-never deleted alone. For the same reason no index holds a name.
+So a row that holds a name, attribute, code or image is appended, overwritten at the same size or emptied: never grown,
+and never deleted alone. For the same reason no index holds a name. Those columns are the ones that a key encrypts.
 """
 
-import unicodedata
-import zlib
-
 import numpy as np
-from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, String, Table, Text
 
 from iriskit.core.template import Scheme
-from iriskit.support.errors import IrisError
 
-VERSION = 1
-EYES = ("left", "right", None)
-MAX_NAME = 1000  # characters
+VERSION = 2
 
 metadata = MetaData()
 
 
-def _key(name: str) -> Column[int]:
-    return Column(name, Integer, primary_key=True, autoincrement=False)
+def _key(name: str, kind: type[Integer] = Integer) -> Column[int]:
+    return Column(name, kind, primary_key=True, autoincrement=False)
 
 
 # One row. A stamp is a random number that is replaced whenever what it stands for changes.
@@ -34,26 +28,35 @@ settings = Table(
     Column("keep_images", Boolean, nullable=False),
     Column("stamp", BigInteger, nullable=False),
     Column("encoder_stamp", BigInteger, nullable=False),
+    Column("cipher", LargeBinary),
 )
 encoder = Table("iriskit_encoder", metadata, Column("file", LargeBinary, nullable=False))
-subjects = Table(
-    "iriskit_subjects",
+# A correction empties a subject's row and appends another. Their id is the number of their first row.
+people = Table(
+    "iriskit_people",
     metadata,
-    _key("id"),
+    _key("row"),
+    Column("id", Integer, index=True),
     Column("bucket", Integer, index=True),
     Column("name", LargeBinary),  # UTF-8; PostgreSQL's text cannot hold every character
+    Column("attributes", LargeBinary),  # JSON
 )
+# The buckets of the words in each subject's name and attributes.
+words = Table("iriskit_words", metadata, _key("bucket"), _key("subject"), sqlite_with_rowid=False)
 captures = Table(
-    "iriskit_captures",
+    "iriskit_enrolled",
     metadata,
     _key("id"),
     Column("subject", Integer),
     Column("eye", String(5)),
-    Column("slot", Integer),
+    Column("slot", Integer, index=True),
     Column("source", BigInteger),  # a hash of what was enrolled, so that it is never enrolled twice
-    Column("record", LargeBinary),
-    Index("iriskit_captures_by_subject", "subject", "eye"),
+    Column("time", Double),  # seconds since 1970
+    Column("quality", Double),
+    Column("actor", Text),
+    Index("iriskit_enrolled_by_subject", "subject", "eye"),
 )
+images = Table("iriskit_images", metadata, _key("id"), Column("record", LargeBinary))  # by capture
 blocks = Table("iriskit_blocks", metadata, _key("number"), Column("entries", LargeBinary, nullable=False))
 block_states = Table(
     "iriskit_block_states",
@@ -63,31 +66,49 @@ block_states = Table(
     Column("used", Integer, nullable=False),
     Column("checksum", BigInteger, nullable=False),
 )
+# Pairs who were found not to be one person. The second is a `name` until they are enrolled.
+distinct = Table(
+    "iriskit_distinct",
+    metadata,
+    _key("id"),
+    Column("first", Integer, index=True),
+    Column("second", Integer, index=True),
+    Column("name", LargeBinary),
+)
+# People appear here by id alone, so erasing them needs no change to the trail.
+events = Table(
+    "iriskit_events",
+    metadata,
+    _key("id", BigInteger),
+    Column("time", Double, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("subject", Integer, index=True),
+    Column("other", Integer, index=True),
+    Column("capture", Integer),
+    Column("detail", Text, nullable=False),
+)
+tokens = Table(
+    "iriskit_tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("digest", LargeBinary, nullable=False, unique=True),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
+)
+
+# The columns that a key encrypts.
+SEALED = {people: ("name", "attributes"), images: ("record",), blocks: ("entries",), distinct: ("name",)}
+
+
+def place(table: Table, column: str, number: int) -> str:
+    """Name a cell for `Cipher.seal`. `number` is its row's key, or in `people` the subject's id."""
+    return f"{table.name}.{column}.{number}"
 
 
 def entry_type(scheme: Scheme) -> np.dtype[np.void]:
     """One slot of a block. A free slot is all zeros."""
-    words = scheme.shape[0] * scheme.columns // 32
-    return np.dtype([("subject", "<i4"), ("redundancy", "<f4"), ("code", "<u8", words)])
-
-
-def name_key(name: str) -> str:
-    """Return the form in which names are compared: an accent counts the same however it was typed."""
-    return unicodedata.normalize("NFC", name)
-
-
-def bucket_of(name: str) -> int:
-    """Return a hash that is enough to find a name by and to notice damage, and too short to give it away."""
-    return zlib.crc32(name_key(name).encode(errors="replace")) & 0xFFFF
-
-
-def check_name(name: object) -> None:
-    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
-        raise IrisError(f"a subject's name must be text of 1 to {MAX_NAME:,} characters, not all blank")
-    if name.encode(errors="replace").decode() != name:
-        raise IrisError(f"the name {name!r} is not valid Unicode")
-
-
-def check_eye(eye: object) -> None:
-    if eye not in EYES:
-        raise IrisError(f"eye is {eye!r}; give 'left', 'right' or none")
+    code_words = scheme.shape[0] * scheme.columns // 32
+    return np.dtype([("subject", "<i4"), ("redundancy", "<f4"), ("code", "<u8", code_words)])

@@ -1,8 +1,9 @@
 """A run of the gallery's blocks in memory, and the searches on it. These run on our cores or a cluster's workers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,16 @@ from iriskit.matching.scores import BLOCK, Probe, SlicedCodes
 from iriskit.matching.turning import all_shifts
 from iriskit.support.arrays import Array
 
-Hit = tuple[int, float]  # a subject's id, and the distance
-PairHit = tuple[int, int, float]
+
+class Hit(NamedTuple):
+    """A stored capture that is close to something. The least hit is the closest."""
+
+    distance: float
+    subject: int
+    slot: int
+
+
+PairHit = tuple[Hit, Hit]
 # A gallery of fewer blocks is searched exactly in about the time that the coarse pass takes to start.
 LEAST_FOR_FAST = 8
 
@@ -44,8 +53,13 @@ class Shard:
         distances = self.codes.block_scores(probe, chosen).distance
         # As float32, a threshold could round up and admit a distance just past it.
         close = np.flatnonzero(distances <= np.float64(threshold))
-        owners = self.subjects[chosen[close // BLOCK], close % BLOCK]
-        return [hit for hit in zip(owners.tolist(), distances[close].tolist(), strict=True) if hit[0]]
+        places = chosen[close // BLOCK] * BLOCK + close % BLOCK
+        found = (
+            distances[close].tolist(),
+            self.subjects.ravel()[places].tolist(),
+            (places + self.first * BLOCK).tolist(),
+        )
+        return [hit for hit in map(Hit, *found) if hit.subject]
 
 
 @dataclass(frozen=True)
@@ -85,10 +99,16 @@ class BlockQuery:
 
     def __call__(self, shard: Shard) -> list[PairHit]:
         chosen, pairs = np.arange(max(self.number - shard.first, 0), len(shard.subjects)), []
-        for entry in self.entries[self.entries["subject"] > 0]:
-            own, probe = int(entry["subject"]), _probe(template_in(entry, shard.codes.scheme), self.any_roll)
-            pairs += [(own, *hit) for hit in shard.hits(probe, chosen, self.threshold) if hit[0] != own]
+        for slot, entry in enumerate(self.entries, self.number * BLOCK):
+            if own := int(entry["subject"]):
+                hits = shard.hits(_probe(template_in(entry, shard.codes.scheme), self.any_roll), chosen, self.threshold)
+                pairs += [(Hit(hit.distance, own, slot), hit) for hit in hits if hit.subject != own]
         return pairs
+
+
+def ask_each(queries: Sequence[Query], shard: Shard) -> list[Hit]:
+    """One visit serves them all, so a shard that is not held is loaded once."""
+    return [hit for query in queries for hit in query(shard)]
 
 
 def _probe(template: Template, any_roll: bool) -> Probe:

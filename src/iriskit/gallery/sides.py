@@ -2,42 +2,60 @@
 
 from collections.abc import Sequence
 
-from iriskit.api.images import ImageLike, read_eye_image
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.template import Template
+from iriskit.gallery.names import quoted
 from iriskit.matching.scores import distances
-from iriskit.support.arrays import Pixels
 from iriskit.support.errors import WrongEyeError
-from iriskit.support.files import source_name
+
+Sided = tuple[str | None, Template]
 
 
-def read_with_eye(image: ImageLike, given: str | None, refuse_contrary: bool) -> tuple[Pixels, str | None]:
-    """Return an image's pixels and its eye: the one given, or else the one that its ISO record states."""
-    stored = read_eye_image(image)
-    if refuse_contrary and given and stored.eye not in (None, given):
+def side_of(given: str | None, stated: str | None, refuse_contrary: bool) -> str | None:
+    """Return the side that was given, or else the one that the capture's record states."""
+    if refuse_contrary and given and stated not in (None, given):
         raise WrongEyeError(
-            f"{source_name(image)}: the capture is given as the {given} eye, but its record says {stored.eye}; "
+            f"the capture is given as the {given} eye, but its record says {stated}; "
             "give no eye, or allow the mismatch if the record is wrong"
         )
-    return stored.pixels, given or stored.eye
+    return given or stated
 
 
-def require_own_eye(
-    subject: str, eye: str | None, template: Template, sides: Sequence[str | None], held: Sequence[Template]
-) -> None:
-    """Refuse a capture that contradicts the templates that its subject has, whose labels are `sides`."""
-    matched = {sides[place] for place in _matches(template, held)}
+def objection(subject: str, new: Sided, held: Sequence[Sided], unlabelled_may_be_new: bool = False) -> str | None:
+    """Say why a capture contradicts those that its subject has, if it does."""
+    (eye, template), sides, templates = new, [side for side, _ in held], [each for _, each in held]
+    matched = {sides[place] for place in _matches(template, templates)}
     if not held or eye in matched or (eye is None and matched):
-        return
-    if eye is None:
-        raise WrongEyeError(f"the capture matches no eye of {subject!r}; if it is their other eye, say which that is")
-    same = _same_eye(template, held)
+        return None
+    if eye is None and not unlabelled_may_be_new:
+        return f"the capture matches no eye of {quoted(subject)}; if it is their other eye, say which that is"
+    same = _same_eye(template, templates)
     if other := (matched - {None}) or {sides[place] for place in same} - {None, eye}:
-        raise WrongEyeError(f"the capture is given as the {eye} eye of {subject!r}, but matches their {other.pop()}")
-    if eye in sides and not any(sides[place] == eye for place in same):
-        raise WrongEyeError(f"the capture does not match the {eye} eye of {subject!r}")
-    if not same and len(_same_eye(held[0], held) | {0}) < len(held):
-        raise WrongEyeError(f"{subject!r} has two different eyes already, and the capture matches neither")
+        return f"the capture is given as the {eye} eye of {quoted(subject)}, but matches their {other.pop()}"
+    if eye and eye in sides and not any(sides[place] == eye for place in same):
+        return f"the capture does not match the {eye} eye of {quoted(subject)}"
+    if not same and len(_same_eye(templates[0], templates) | {0}) < len(held):
+        return f"{quoted(subject)} has two different eyes already, and the capture matches neither"
+    return None
+
+
+def contradiction(
+    subject: str, held: Sequence[Sided], joining: Sequence[Sided], unlabelled_may_be_new: bool = False
+) -> str | None:
+    """Say why some captures cannot all join those held. A poor one may match only by way of a better one."""
+    held, waiting = list(held), list(joining)
+    while waiting:
+        # Those with a match go first, so that they do not pass for a new eye.
+        waiting.sort(key=lambda new: not shares_an_eye([new], held))
+        if not (new := next((w for w in waiting if not objection(subject, w, held, unlabelled_may_be_new)), None)):
+            return objection(subject, waiting[0], held, unlabelled_may_be_new)
+        held.append(new)
+        waiting.remove(new)
+    return None
+
+
+def shares_an_eye(some: Sequence[Sided], others: Sequence[Sided]) -> bool:
+    return any(_matches(template, [each for _, each in others]) for _, template in some)
 
 
 def _matches(template: Template, held: Sequence[Template]) -> set[int]:

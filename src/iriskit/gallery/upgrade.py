@@ -12,7 +12,9 @@ from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
+from iriskit.gallery.audit import Note
 from iriskit.gallery.index import Index
+from iriskit.gallery.names import quoted
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
 from iriskit.matching.scores import BLOCK
@@ -24,7 +26,14 @@ from iriskit.support.pools import Pool
 Outcomes = dict[int, Template | IrisError]  # by capture
 
 
-def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow_loss: bool, recode: bool) -> list[str]:
+def upgrade(
+    index: Index,
+    changing: Callable[[], AbstractContextManager[tuple[Writer, Note]]],
+    named: Encoder | None,
+    segmenter: SegmenterName,
+    allow_loss: bool,
+    recode: bool,
+) -> list[str]:
     with Store.open(index.database) as store:
         old, stamp, listed = index.encoder(store), store.settings.encoder_stamp, store.captures()
     new = named or _default_after(old)
@@ -36,13 +45,14 @@ def upgrade(index: Index, named: Encoder | None, segmenter: SegmenterName, allow
     again = partial(_encode_again, encoders=(old, new), segmenter=segmenter, pool=index.pool)
     # The long part runs while others still use the gallery. What they add meanwhile is encoded under the lock.
     outcomes = again(partial(Store.open, index.database), listed) if recoded else {}
-    with Writer.open(index.database) as writer:
+    with changing() as (writer, note):
         writer.require_encoder(stamp)
         if recoded:
             listed = writer.captures()
             outcomes |= again(lambda: nullcontext(writer), [c for c in listed if c.id not in outcomes])
             losses = _swap_codes(writer, listed, outcomes, (old, new), allow_loss)
         writer.replace_encoder(new)
+        note.detail = f"encoder={new.scheme.identity[:8]} erased={len(losses)}"
     return losses
 
 
@@ -75,7 +85,7 @@ def _encode_again(
                 present = set(store.captures({capture.subject for capture in part}))
                 part = [capture for capture in part if capture in present]
                 records, old = store.records(part), list(store.templates(part, encoders[0].scheme))
-            inputs = [(records[capture.id], template) for capture, template in zip(part, old, strict=True)]
+            inputs = [(records.get(capture.id), template) for capture, template in zip(part, old, strict=True)]
             yield from zip((capture.id for capture in part), pool.map(work, inputs), strict=True)
 
     return dict(tracked(outcomes(), "Encoding", len(listed)))
@@ -91,7 +101,7 @@ def _swap_codes(
     """Put the new templates in place of the old. Return a line for each capture that had to be erased."""
     lost = [capture for capture in listed if isinstance(outcomes[capture.id], IrisError)]
     names = writer.names({capture.subject for capture in lost})
-    losses = [f"{names[c.subject]!r} ({c.eye or 'unlabelled'} eye): {outcomes[c.id]}" for c in lost]
+    losses = [f"{quoted(names[c.subject])} ({c.eye or 'unlabelled'} eye): {outcomes[c.id]}" for c in lost]
     if losses and not allow_loss:
         raise UpgradeError("nothing was changed, because these captures would be lost:", *losses)
     writer.erase(lost, encoders[0].scheme)

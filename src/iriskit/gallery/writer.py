@@ -1,19 +1,22 @@
 """Changing a gallery's tables inside the write transaction. `schema` says which changes leave no trace."""
 
+import json
 import secrets
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import time
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, groupby
+from typing import Any
 
 import numpy as np
-from sqlalchemy import Table, delete, func, insert, select, update
+from sqlalchemy import Table, bindparam, delete, func, insert, select, update
 
 from iriskit.core.template import Scheme, Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery import schema
-from iriskit.gallery.schema import block_states, blocks, bucket_of, captures, name_key, subjects
-from iriskit.gallery.store import Entry, Store, StoredCapture
+from iriskit.gallery.cipher import new_cipher
+from iriskit.gallery.names import name_key
+from iriskit.gallery.schema import block_states, blocks, captures, distinct, images, people, words
+from iriskit.gallery.store import Details, Entry, Store, StoredCapture
 from iriskit.matching.scores import BLOCK
 from iriskit.support.arrays import Array
 from iriskit.support.parallel import batches
@@ -27,19 +30,21 @@ class Writer(Store):
     def create(self, encoder: Encoder, keep_images: bool) -> None:
         schema.metadata.create_all(self.connection)
         stamps = {name: _stamp() for name in ("identity", "stamp", "encoder_stamp")}
-        self.connection.execute(
-            insert(schema.settings).values(version=schema.VERSION, keep_images=keep_images, **stamps)
+        header = new_cipher(self.database.key).header
+        self.insert(
+            schema.settings, [{"version": schema.VERSION, "keep_images": keep_images, "cipher": header, **stamps}]
         )
-        self.connection.execute(insert(schema.encoder).values(file=encoder.to_bytes(trainable=False)))
+        self.insert(schema.encoder, [{"file": encoder.to_bytes(trainable=False)}])
 
-    def add(self, entries: Iterable[Entry], scheme: Scheme) -> int:
-        """Store entries, but for those that their subject already has. Return how many were stored."""
-        if not self.settings.keep_images:
-            entries = (replace(entry, record=None) if entry.record else entry for entry in entries)
-        new_subjects, new_captures = self._unused_ids(subjects), self._unused_ids(captures)
+    def add(self, entries: Iterable[Entry], scheme: Scheme, actor: str) -> range:
+        """Store entries, but for those that their subject already has. Return the new captures' ids.
+
+        Only a new subject takes an entry's attributes.
+        """
+        new_subjects, first = count(self.next_id(people)), self.next_id(captures)
         ids: dict[str, int] = {}
         held: set[tuple[int, str | None, int]] = set()
-        everyone_known, added = False, 0
+        everyone_known, end = False, first
         for batch in batches(entries, _ENTRIES_AT_ONCE):
             if len(batch) == _ENTRIES_AT_ONCE and not everyone_known:  # cheaper than looking so many up
                 ids, everyone_known = {name_key(name): number for number, name in self.names().items()}, True
@@ -47,40 +52,61 @@ class Writer(Store):
             elif not everyone_known:
                 ids = self.subject_ids(entry.subject for entry in batch)
                 held = {(c.subject, c.eye, c.source) for c in self.captures(ids.values())}
-            names, fresh = [], []
+            newcomers, fresh = {}, []
             for entry in batch:
                 if (owner := ids.get(key := name_key(entry.subject))) is None:
                     owner = ids[key] = next(new_subjects)
-                    names.append({"id": owner, "bucket": bucket_of(key), "name": entry.subject.encode()})
+                    newcomers[owner] = entry.subject, entry.attributes or {}
                 if (mark := (owner, entry.eye, entry.source)) not in held:
                     held.add(mark)
                     fresh.append((owner, entry))
-            slots = self._place([(owner, entry.template) for owner, entry in fresh], scheme)
-            rows = [
-                {"id": number, "subject": owner, "eye": e.eye, "slot": slot, "source": e.source, "record": e.record}
-                for (owner, e), slot, number in zip(fresh, slots, new_captures, strict=False)
-            ]
-            for table, values in ((subjects, names), (captures, rows)):
-                if values:
-                    self.connection.execute(insert(table), values)
-            added += len(rows)
-        self._restamp("stamp")
-        return added
+            self._append_people(newcomers)
+            self._append_captures(fresh, end, scheme, actor)
+            end += len(fresh)
+        self._settle_awaited_names()
+        self.restamp("stamp")
+        return range(first, end)
 
     def erase(self, listed: Sequence[StoredCapture], scheme: Scheme) -> None:
-        """Blank captures, given by slot, and the names of the subjects who have no others."""
-        for number, inside in groupby(listed, lambda capture: capture.slot // BLOCK):
-            block = self.block(number, scheme).copy()
-            block[[capture.slot % BLOCK for capture in inside]] = 0
-            self._put_block(number, block, new=False)
+        """Blank captures, given by slot, and all about the subjects who have no others."""
+        self._set_slots(listed, scheme, None)
+        for table in (captures, images):
+            self._blank(table, (capture.id for capture in listed))
         owners = {capture.subject for capture in listed}
-        self._blank(captures, (capture.id for capture in listed))
-        self._blank(subjects, owners - {capture.subject for capture in self.captures(owners)})
-        self._restamp("stamp")
+        gone = owners - {capture.subject for capture in self.captures(owners)}
+        self._forget(gone)
+        self.blank_distinct(row for row, pair in self.distinct_pairs().items() if gone.intersection(pair))
+
+    def replace_details(self, owner: int, details: Details) -> None:
+        self._forget([owner])
+        self._append_people({owner: details})
+        self._settle_awaited_names()
+
+    def move_captures(self, owner: int, into: int, scheme: Scheme) -> None:
+        """Give one subject's captures, and what was found of them, to another. The first is then gone."""
+        self._set_slots(self.captures([owner]), scheme, into)
+        self.connection.execute(update(captures).where(captures.c.subject == owner).values(subject=into))
+        self._forget([owner])
+        theirs = {row: pair for row, pair in self.distinct_pairs().items() if owner in pair}
+        self.blank_distinct(theirs)
+        for first, second in theirs.values():
+            if (other := second if first == owner else first) != into:
+                self.add_distinct(into, other)
+
+    def add_distinct(self, first: int, second: int | str) -> None:
+        number = self.next_id(distinct)
+        if isinstance(second, str):
+            other: dict[str, Any] = {"name": self.sealed(distinct, "name", number, name_key(second).encode())}
+        else:
+            other = {"second": second}
+        self.insert(distinct, [{"id": number, "first": first, **other}])
+
+    def blank_distinct(self, rows: Iterable[int]) -> None:
+        self._blank(distinct, rows)
 
     def replace_encoder(self, encoder: Encoder) -> None:
         self.connection.execute(update(schema.encoder).values(file=encoder.to_bytes(trainable=False)))
-        self._restamp("stamp", "encoder_stamp")
+        self.restamp("stamp", "encoder_stamp")
 
     def stop_keeping_images(self) -> None:
         self.connection.execute(update(schema.settings).values(keep_images=False))
@@ -95,6 +121,70 @@ class Writer(Store):
             block, inside = np.zeros(BLOCK, schema.entry_type(scheme)), by_block.get(number, [])
             _fill(block, [c.slot % BLOCK for c in inside], [(c.subject, templates[c.id]) for c in inside])
             self._put_block(number, block, new=True)
+
+    def insert(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+        if rows:
+            self.connection.execute(insert(table), rows)
+
+    def sealed(self, table: Table, column: str, number: int, data: bytes) -> bytes:
+        return self.cipher.seal(data, schema.place(table, column, number))
+
+    def next_id(self, table: Table) -> int:
+        """Rows are emptied and never deleted, so no number is used twice."""
+        return int(self.connection.scalar(select(func.max(*table.primary_key))) or 0) + 1
+
+    def restamp(self, *names: str) -> None:
+        self.connection.execute(update(schema.settings), {name: _stamp() for name in names})
+
+    def _append_people(self, details: Mapping[int, Details]) -> None:
+        rows = [
+            {
+                "row": row,
+                "id": owner,
+                "bucket": self.cipher.bucket(name_key(name)),
+                "name": self.sealed(people, "name", owner, name.encode()),
+                "attributes": self.sealed(people, "attributes", owner, _json(attributes)) if attributes else None,
+            }
+            for row, (owner, (name, attributes)) in enumerate(details.items(), self.next_id(people))
+        ]
+        self.insert(people, rows)
+        self.insert(words, self.word_rows(details))
+
+    def _forget(self, owners: Iterable[int]) -> None:
+        details = self.details(owners)
+        if rows := self.word_rows(details):
+            same = (column == bindparam(column.name) for column in words.c)
+            self.connection.execute(delete(words).where(*same), rows)
+        self._blank(people, details)
+
+    def _append_captures(self, fresh: Sequence[tuple[int, Entry]], first: int, scheme: Scheme, actor: str) -> None:
+        slots, now = self._place([(owner, entry.template) for owner, entry in fresh], scheme), time.time()
+        rows, kept = [], []
+        for number, ((owner, entry), slot) in enumerate(zip(fresh, slots, strict=True), first):
+            origin = {"time": entry.time, "actor": entry.actor} if entry.time else {"time": now, "actor": actor}
+            own = {"eye": entry.eye, "source": entry.source, "quality": entry.quality}
+            rows.append({"id": number, "subject": owner, "slot": slot, **own, **origin})
+            if entry.record and self.settings.keep_images:
+                kept.append({"id": number, "record": self.sealed(images, "record", number, entry.record)})
+        self.insert(captures, rows)
+        self.insert(images, kept)
+
+    def _settle_awaited_names(self) -> None:
+        """Once someone who was found to be distinct is enrolled, the finding goes by their id."""
+        awaited = {row: (a, b) for row, (a, b) in self.distinct_pairs().items() if isinstance(b, str)}
+        ids = self.subject_ids(name for _, name in awaited.values())
+        for row, (first, name) in awaited.items():
+            if name in ids:
+                self.blank_distinct([row])
+                self.add_distinct(first, ids[name])
+
+    def _set_slots(self, listed: Sequence[StoredCapture], scheme: Scheme, owner: int | None) -> None:
+        """Give captures' slots to another subject, or free them."""
+        for number, inside in groupby(listed, lambda capture: capture.slot // BLOCK):
+            block = self.block(number, scheme).copy()
+            (block["subject"] if owner else block)[[capture.slot % BLOCK for capture in inside]] = owner or 0
+            self._put_block(number, block, new=False)
+        self.restamp("stamp")
 
     def _place(self, codes: Sequence[tuple[int, Template]], scheme: Scheme) -> list[int]:
         """Put (subject, template) pairs into the first free slots. A code never moves, so no search can miss it."""
@@ -115,30 +205,31 @@ class Writer(Store):
 
     def _put_block(self, number: int, block: Array, new: bool) -> None:
         data = block.tobytes()
-        state = {"stamp": _stamp(), "used": int(np.count_nonzero(block["subject"])), "checksum": zlib.crc32(data)}
-        for table, values in ((blocks, {"entries": data}), (block_states, state)):
+        state = {"stamp": _stamp(), "used": int(np.count_nonzero(block["subject"])), "checksum": self.checksum(data)}
+        for table, values in (
+            (blocks, {"entries": self.sealed(blocks, "entries", number, data)}),
+            (block_states, state),
+        ):
             if new:
                 self.connection.execute(insert(table), {"number": number, **values})
             else:
                 self.connection.execute(update(table).where(table.c.number == number), values)
 
-    def _blank(self, table: Table, ids: Iterable[int]) -> None:
+    def _blank(self, table: Table, numbers: Iterable[int]) -> None:
         nothing = {column.name: None for column in table.c if not column.primary_key}
-        for part in batches(ids, BLOCK):
+        for part in batches(numbers, BLOCK):
             self.connection.execute(update(table).where(table.c.id.in_(part)).values(nothing))
-
-    def _unused_ids(self, table: Table) -> Iterator[int]:
-        return count((self.connection.scalar(select(func.max(table.c.id))) or 0) + 1)
-
-    def _restamp(self, *names: str) -> None:
-        self.connection.execute(update(schema.settings), {name: _stamp() for name in names})
 
 
 def _fill(block: Array, places: list[int], codes: Sequence[tuple[int, Template]]) -> None:
     block["subject"][places] = [subject for subject, _ in codes]
     block["redundancy"][places] = [template.redundancy for _, template in codes]
-    words = np.frombuffer(b"".join([template.packed for _, template in codes]), "<u8")
-    block["code"][places] = words.reshape(-1, block["code"].shape[1])
+    code_words = np.frombuffer(b"".join([template.packed for _, template in codes]), "<u8")
+    block["code"][places] = code_words.reshape(-1, block["code"].shape[1])
+
+
+def _json(attributes: Mapping[str, str]) -> bytes:
+    return json.dumps(dict(attributes), ensure_ascii=False).encode()
 
 
 def _stamp() -> int:

@@ -7,6 +7,7 @@ from iriskit.core.texture import REMOVE_LENS
 from iriskit.quality.degradations import DEGRADATIONS
 from iriskit.support.arrays import Array
 
+_NO_DETAIL = 0.1  # of `sharpness`
 _LIKELY, _NEVER_SURE = 0.2, 0.01
 # The predictor learnt the causes from simulations, and is less sure of the real thing. So where a measure lies in
 # a range, a cause's odds are multiplied: (measure, least, most, factor).
@@ -29,7 +30,12 @@ def advice_for(causes: Array, measures: Mapping[str, float | None]) -> tuple[str
     return tuple(DEGRADATIONS[kind].advice for kind in sorted(odds, key=lambda kind: -odds[kind]) if odds[kind] >= bar)
 
 
-def with_lens_advice(advice: tuple[str, ...]) -> tuple[str, ...]:
-    """Name a doubtful print first, as the predictor sees only that much is masked, unless grain could pass for it."""
+def is_badly_blurred(advice: tuple[str, ...], measures: Mapping[str, float | None]) -> bool:
+    """Such a picture shows no dots of any print, whatever a detector makes of its smeared rings."""
+    return DEGRADATIONS["defocus"].advice in advice and (measures["sharpness"] or 0) < _NO_DETAIL
+
+
+def with_lens_advice(advice: tuple[str, ...], measures: Mapping[str, float | None]) -> tuple[str, ...]:
+    """Name a doubtful print first, as the predictor sees only that much is masked, unless a flaw could pass for it."""
     grainy = advice[0] in (DEGRADATIONS[kind].advice for kind in ("underexposure", "noise"))
-    return (*advice, REMOVE_LENS) if grainy else (REMOVE_LENS, *advice)
+    return (*advice, REMOVE_LENS) if grainy or is_badly_blurred(advice, measures) else (REMOVE_LENS, *advice)

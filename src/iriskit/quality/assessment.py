@@ -12,9 +12,14 @@ from iriskit.quality.advice import advice_for, with_lens_advice
 from iriskit.quality.measures import Bounds, measure, outside_thresholds
 from iriskit.quality.predictor import Predictor
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import MultipleEyesError, NoIrisError, PatternedLensError
+from iriskit.support.errors import MultipleEyesError, NoIrisError, PatternedLensError, TooFarError
 
 GOOD_SCORE = 35  # from here up a capture is expected to match, and gets no advice
+_REFUSAL_ADVICE = {
+    MultipleEyesError: "two eyes in the frame: show one",
+    TooFarError: "move closer",
+    NoIrisError: "no iris found",
+}
 # Predicted distances and their scores. A score of 0 is kept for images that give no template.
 _DISTANCES, _SCORES = (-0.05, 0.2, 0.45), (100, 63, 1)
 
@@ -29,7 +34,8 @@ class Quality:
         measures: Each measure of docs/quality.md by name, or None if it could not be measured.
         flagged: The names of the measures that are past their thresholds.
         attack_score: From 0 to 1: how much it looks like a print, a screen or a patterned lens.
-        attack: "print", "screen" or "lens" if that score is 0.5 or more, which a gallery refuses; otherwise None.
+        attack: "print", "screen" or "lens" if that score is 0.5 or more, which a gallery refuses. Otherwise None,
+            and also if the picture is too blurred to tell.
         roll: How far the eye is turned clockwise, in degrees, or None if no iris was found.
 
     Example:
@@ -71,7 +77,7 @@ def judge(
     quality = _measured(score, [], pixels, found, thresholds)
     advice = advice_for(causes, quality.measures)
     if strip.under_lens:
-        advice = with_lens_advice(advice)
+        advice = with_lens_advice(advice, quality.measures)
     return replace(quality, advice=advice if score else (*advice, "too little iris texture"))
 
 
@@ -79,7 +85,7 @@ def assess_refusal(
     pixels: Pixels, refusal: NoIrisError | MultipleEyesError, thresholds: Mapping[str, Bounds] | None = None
 ) -> Quality:
     """Return the quality of an image that the segmenter refused."""
-    advice = "two eyes in the frame: show one" if isinstance(refusal, MultipleEyesError) else "no iris found"
+    advice = next(text for kind, text in _REFUSAL_ADVICE.items() if isinstance(refusal, kind))
     return _measured(0.0, [advice], pixels, None, thresholds)
 
 

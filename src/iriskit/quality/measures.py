@@ -24,20 +24,29 @@ class Measure:
     range: tuple[float, float]
     better: str
     threshold: Bounds
+    meaning: str
 
 
 MEASURES = {
-    "usable_area": Measure("%", (0, 100), "higher", (70, None)),
-    "iris_sclera_contrast": Measure("%", (0, 100), "higher", (5, None)),
-    "iris_pupil_contrast": Measure("points", (0, 100), "higher", (30, None)),
-    "pupil_circularity": Measure("points", (0, 100), "higher", (None, None)),
-    "grey_scale_utilisation": Measure("bits", (0, 8), "higher", (6, None)),
-    "iris_radius": Measure("pixels", (0, math.inf), "higher", (80, None)),
-    "dilation": Measure("%", (0, 100), "middle", (20, 70)),
-    "concentricity": Measure("%", (0, 100), "higher", (90, None)),
-    "margin_adequacy": Measure("%", (0, 100), "higher", (80, None)),
-    "sharpness": Measure("points", (0, 100), "higher", (None, None)),
-    "off_angle": Measure("degrees", (0, 90), "lower", (None, 30)),
+    "usable_area": Measure(
+        "%", (0, 100), "higher", (70, None), "how much of the iris is clear of lids, lashes and glints"
+    ),
+    "iris_sclera_contrast": Measure(
+        "%", (0, 100), "higher", (5, None), "how far the iris stands out from the white of the eye"
+    ),
+    "iris_pupil_contrast": Measure(
+        "points", (0, 100), "higher", (30, None), "how far the iris stands out from the pupil"
+    ),
+    "pupil_circularity": Measure("points", (0, 100), "higher", (None, None), "how round the pupil is"),
+    "grey_scale_utilisation": Measure("bits", (0, 8), "higher", (6, None), "how many grey levels the picture uses"),
+    "iris_radius": Measure("pixels", (0, math.inf), "higher", (80, None), "the size of the iris in the picture"),
+    "dilation": Measure("%", (0, 100), "middle", (20, 70), "the pupil's radius, as a share of the iris's"),
+    "concentricity": Measure("%", (0, 100), "higher", (90, None), "how near the pupil is to the middle of the iris"),
+    "margin_adequacy": Measure(
+        "%", (0, 100), "higher", (80, None), "how much room there is between the iris and the frame"
+    ),
+    "sharpness": Measure("points", (0, 100), "higher", (None, None), "how much fine detail the whole picture has"),
+    "off_angle": Measure("degrees", (0, 90), "lower", (None, 30), "how far the eye looks away from the camera"),
 }
 
 _HALF_SHARP = 1_800_000  # the power that scores 50

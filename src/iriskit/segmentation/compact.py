@@ -11,7 +11,7 @@ import numpy as np
 from iriskit.core.geometry import Ellipse, Window, compose
 from iriskit.core.segmentation import Segmentation, Surroundings, WindowMaps
 from iriskit.support.arrays import Array, Pixels
-from iriskit.support.errors import MultipleEyesError, NoIrisError
+from iriskit.support.errors import MultipleEyesError, NoIrisError, TooFarError
 from iriskit.support.runtime import load_network
 
 LOCATOR_FILE, LABELLER_FILE = "locator.onnx", "labeller.onnx"
@@ -33,8 +33,13 @@ _MAX_CANDIDATES = 4
 _MAX_CROPS = 6  # for one candidate
 _SETTLED = 0.15  # iris radii between a crop and the iris that it shows
 _SURE = 0.95  # a confidence that a crop of the wrong size does not reach
+_LEAST_NOTICED, _SMALL_CONFIDENCE = 9, 0.85  # an iris that is too small to use is looked for only to say so
+_LAST_LOOK_AREA = 1_500_000  # pixels
+_EYES_APART = 7  # iris radii, at the least
 _CLOSEST_SCALE = LOCATOR_MIN_RADIUS / MIN_IRIS_RADIUS
-NO_IRIS = "no iris found; use a near-infrared image of one open eye, with an iris at least 80 pixels across"
+NO_IRIS = (
+    "no iris found; use a near-infrared image of an open eye, and move closer if the iris is under 80 pixels across"
+)
 
 
 class CompactSegmenter:
@@ -46,21 +51,53 @@ class CompactSegmenter:
 
     def __call__(self, image: Pixels) -> Segmentation:
         """Segment the one eye in an image. A square around the iris decides everything but the masks beyond it."""
+        if len(eyes := self.every_eye(image)) == 1:
+            return eyes[0]
+        centres = sorted((round(eye.iris_boundary.x), round(eye.iris_boundary.y)) for eye in eyes)
+        places, count = " and ".join(map(str, centres)), "two" if len(eyes) == 2 else len(eyes)
+        raise MultipleEyesError(f"{count} eyes are in the frame, at {places}; crop to one, or use iriskit.read_eyes")
+
+    def every_eye(self, image: Pixels) -> list[Segmentation]:
+        """Look ever closer, until nothing could have been missed. If any eye is too small to use, none is given."""
         image = _without_black_surround(image)
-        for scale in _locator_scales(image.shape):
-            eyes: list[Segmentation] = []
-            for guess in self._locate(image, scale):
-                found = self._label_eye(image, guess)
-                if found and not any(_overlap(found.iris_boundary, eye.iris_boundary) for eye in eyes):
-                    eyes.append(found)
-            if len(eyes) > 1:
-                centres = sorted((round(eye.iris_boundary.x), round(eye.iris_boundary.y)) for eye in eyes)
-                places = " and ".join(map(str, centres))
-                count = "two" if len(eyes) == 2 else len(eyes)
-                raise MultipleEyesError(f"{count} eyes are in the frame, at {places}; crop the image to one")
-            if eyes and not _needs_closer_look(eyes[0], scale):
-                return self._with_surroundings(image, eyes[0])
-        raise NoIrisError(NO_IRIS)
+        eyes: list[Segmentation] = []
+        for scale, finds_usable in _locator_scales(image.shape):
+            eyes += self._further_eyes(image, scale, eyes, math.inf if finds_usable or eyes else MIN_IRIS_RADIUS)
+            eyes = [eye for eye in eyes if not _needs_closer_look(eye, scale)]
+            if len(eyes) > 1 or (eyes and not _may_miss_other_eye(eyes[0].iris_boundary, image.shape, scale)):
+                break
+        largest = max((eye.iris_boundary.radius for eye in eyes), default=0)
+        # A speck far smaller than an eye that can be used is no second eye.
+        eyes = [eye for eye in eyes if eye.iris_boundary.radius >= min(MIN_IRIS_RADIUS, 0.7 * largest)]
+        if not eyes:
+            raise NoIrisError(NO_IRIS)
+        if (least := min(eye.iris_boundary.radius for eye in eyes)) < MIN_IRIS_RADIUS:
+            raise TooFarError(
+                f"no iris found that is large enough: move closer; it is {2 * least:.0f} pixels across, and needs 80"
+            )
+        return [self._with_surroundings(image, eye) for eye in eyes]
+
+    def followed(self, image: Pixels, known: Segmentation) -> Segmentation | None:
+        """Find an eye again where it was a moment ago, without searching the frame."""
+        image = _without_black_surround(image)
+        found = self._label_eye(image, known.iris_boundary)
+        return (
+            self._with_surroundings(image, found) if found and found.iris_boundary.radius >= MIN_IRIS_RADIUS else None
+        )
+
+    def _further_eyes(
+        self, image: Pixels, scale: float, known: list[Segmentation], largest: float
+    ) -> list[Segmentation]:
+        """Return the eyes that one look finds beside those that are known, up to an iris radius."""
+        eyes = list(known)
+
+        def is_new(iris: Ellipse) -> bool:
+            return iris.radius < largest and not any(_overlap(iris, eye.iris_boundary) for eye in eyes)
+
+        for guess in self._locate(image, scale):
+            if is_new(guess) and (found := self._label_eye(image, guess)) and is_new(found.iris_boundary):
+                eyes.append(found)
+        return eyes[len(known) :]
 
     def _locate(self, image: Pixels, scale: float) -> Iterator[Ellipse]:
         """Yield the likely irises as circles, most likely first."""
@@ -92,14 +129,16 @@ class CompactSegmenter:
             outputs = self._label(image, window)
             iris, iris_fit = _boundary(outputs["iris_disc"], window)
             pupil, pupil_fit = _boundary(outputs["pupil_disc"], window)
-            if iris is None or pupil is None or iris.radius < MIN_IRIS_RADIUS:
+            if iris is None or pupil is None or iris.radius < _LEAST_NOTICED:
                 return None
             if math.dist(iris.centre, guess.centre) + abs(iris.radius - guess.radius) < _SETTLED * iris.radius:
                 break
             guess = iris
         else:
             return None
-        if (confidence := min(iris_fit, pupil_fit)) < MIN_CONFIDENCE:
+        if (confidence := min(iris_fit, pupil_fit)) < (
+            MIN_CONFIDENCE if iris.radius >= MIN_IRIS_RADIUS else _SMALL_CONFIDENCE
+        ):
             return None
         try:
             return Segmentation(image.shape, pupil, iris, confidence, window, _class_maps(outputs))
@@ -165,15 +204,23 @@ def _without_black_surround(image: Pixels) -> Pixels:
     return np.where(cv2.dilate((black == 2).view(np.uint8), brush, iterations=3), np.uint8(bright), image)
 
 
-def _locator_scales(shape: tuple[int, ...]) -> Iterator[float]:
-    """Yield ever closer looks at the frame, down to where the smallest iris shows."""
+def _locator_scales(shape: tuple[int, ...]) -> Iterator[tuple[float, bool]]:
+    """Yield ever closer looks at the frame, down to where the smallest usable iris shows; then one for less."""
     if min(shape) < MIN_IRIS_RADIUS:
         return
     scale = math.sqrt(LOCATOR_AREA / (shape[0] * shape[1]))
-    yield scale
+    yield scale, True
     while scale < _CLOSEST_SCALE:
         scale = min(2.5 * scale, _CLOSEST_SCALE)
-        yield scale
+        yield scale, True
+    if (last := min(0.6, math.sqrt(_LAST_LOOK_AREA / (shape[0] * shape[1])))) > 1.4 * scale:
+        yield last, False
+
+
+def _may_miss_other_eye(iris: Ellipse, shape: tuple[int, ...], scale: float) -> bool:
+    """A look can find one eye of a face that is nearly too small for it, and miss the other."""
+    room = max(iris.x, shape[1] - iris.x, iris.y, shape[0] - iris.y) > _EYES_APART * iris.radius
+    return room and iris.radius * scale < 1.8 * LOCATOR_MIN_RADIUS
 
 
 def _needs_closer_look(found: Segmentation, scale: float) -> bool:

@@ -1,7 +1,7 @@
 """What happens to a request before any of its body is read: the token, the size limit, and overload."""
 
 import asyncio
-import secrets
+import time
 from collections.abc import Collection
 from contextlib import nullcontext
 
@@ -10,8 +10,11 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iriskit.server import limits
+from iriskit.server.access import Tokens
 from iriskit.server.listener import Listener
+from iriskit.server.monitoring import Metrics
 from iriskit.server.problems import http_problem
+from iriskit.support.errors import GalleryError
 from iriskit.support.parallel import core_count
 
 _HEADERS = {
@@ -28,19 +31,26 @@ class Guard:
     The token travels in a header and never in a cookie, so a browser cannot send it on another page's behalf.
     """
 
-    def __init__(self, app: ASGIApp, token: str, public: Collection[str], listener: Listener | None) -> None:
-        self._app, self._token, self._public, self._listener = app, token.encode(), public, listener
+    def __init__(
+        self, app: ASGIApp, tokens: Tokens, metrics: Metrics, public: Collection[str], listener: Listener | None
+    ) -> None:
+        self._app, self._tokens, self._metrics, self._public, self._listener = app, tokens, metrics, public, listener
         self._room = limits.REQUESTS_A_CORE * core_count()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        status, started = 500, time.perf_counter()
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal status
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
+                status = message["status"]
             await send(message)
 
         if scope["type"] == "lifespan" or (scope["path"] in self._public and scope.get("method") in ("GET", "HEAD")):
             await self._app(scope, receive, send_with_headers)
-        elif refusal := self._refusal(Headers(scope=scope)):
+        elif refusal := await self._refusal(scope):
+            self._metrics.turned_away(refusal.status_code)
             await http_problem(refusal)(scope, receive, send_with_headers)
         else:
             self._room -= 1
@@ -49,11 +59,20 @@ class Guard:
                     await self._app(scope, _limited(receive), send_with_headers)
             finally:
                 self._room += 1
+                # Only what our own routes declare may be a label: a caller's text could be a name, or endless.
+                known = scope["method"] in getattr(scope.get("route"), "methods", ())
+                method, route = (scope["method"], scope["route"].path) if known else ("other", "other")
+                self._metrics.served(method, route, status, time.perf_counter() - started)
 
-    def _refusal(self, headers: Headers) -> HTTPException | None:
+    async def _refusal(self, scope: Scope) -> HTTPException | None:
+        headers = Headers(scope=scope)
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not secrets.compare_digest(token.strip().encode("latin-1"), self._token):
-            message = "send the service's token as 'Authorization: Bearer TOKEN'"
+        try:
+            scope["caller"] = scheme.lower() == "bearer" and await self._tokens.caller(token.strip())
+        except GalleryError:
+            return HTTPException(503, "the gallery cannot be read, so no token can be checked")
+        if not scope["caller"]:
+            message = "send a token of the service as 'Authorization: Bearer TOKEN'"
             return HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
         if int(headers.get("content-length", 0)) > limits.MAX_REQUEST_BYTES:
             return _too_large()
@@ -64,10 +83,11 @@ class Guard:
 
 def _limited(receive: Receive) -> Receive:
     """A chunked upload states no length, and a stalled one would keep its place for ever."""
-    deadline, received = asyncio.get_running_loop().time() + limits.UPLOAD_SECONDS, 0
+    deadline: float | None = asyncio.get_running_loop().time() + limits.UPLOAD_SECONDS
+    received = 0
 
     async def receive_within_limits() -> Message:
-        nonlocal received
+        nonlocal deadline, received
         try:
             async with asyncio.timeout_at(deadline):
                 message = await receive()
@@ -76,6 +96,8 @@ def _limited(receive: Receive) -> Receive:
         received += len(message.get("body", b""))
         if received > limits.MAX_REQUEST_BYTES:
             raise _too_large()
+        if not message.get("more_body"):  # a long download goes on listening, for the client to leave
+            deadline = None
         return message
 
     return receive_within_limits

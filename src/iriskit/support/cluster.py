@@ -109,7 +109,7 @@ class Cluster:
 def _portable(item: object) -> object:
     """Workers need not see our files."""
     if isinstance(item, tuple | list):
-        return tuple(map(_portable, item))
+        return type(item)(map(_portable, item))
     if isinstance(item, Mapping) and set(item) <= {"left", "right"}:  # any other is a template, whose text is no path
         return {side: _portable(eye) for side, eye in item.items()}
     if not isinstance(item, str | os.PathLike):

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _LONGEST_NAME = 400
 # A data URL, JSON, several lines, binary, or a long run of base64 or hex with no suffix.
@@ -39,6 +40,10 @@ class NoIrisError(IrisError):
     """The image shows no iris that can be trusted."""
 
 
+class TooFarError(NoIrisError):
+    """An eye is in the frame, but too small to use: the person must move closer."""
+
+
 class MultipleEyesError(IrisError):
     """The image shows more than one eye."""
 
@@ -70,8 +75,12 @@ class UpgradeError(GalleryError):
         return "\n".join(self.args)
 
 
+class WrongKeyError(GalleryError):
+    """The key is not that of the gallery or export, or none was given."""
+
+
 class UnknownSubjectError(IrisError):
-    """The gallery holds no such subject, or not that eye of theirs."""
+    """The gallery holds no such subject, or not that eye or capture."""
 
 
 class EnrollmentError(IrisError):
@@ -79,7 +88,9 @@ class EnrollmentError(IrisError):
 
 
 class PoorCaptureError(EnrollmentError):
-    """The capture is unlikely to match later."""
+    """The capture is too poor to enrol, or to tell that it is a stranger's. `advice` says what to change."""
+
+    advice: tuple[str, ...] = ()
 
 
 class AttackError(EnrollmentError):
@@ -94,7 +105,9 @@ class PatternedLensError(NoIrisError, AttackError):
 
 
 class DuplicateEyeError(EnrollmentError):
-    """The eye is enrolled under another name."""
+    """The eye is enrolled under another name. `duplicates` holds each `Duplicate`, closest first."""
+
+    duplicates: tuple[Any, ...] = ()
 
 
 class WrongEyeError(EnrollmentError):
@@ -107,6 +120,15 @@ class ClusterError(IrisError):
 
 class IrisWarning(UserWarning):
     """Part of the input was set aside, and the rest was used."""
+
+
+def error_facts(error: IrisError) -> dict[str, Any]:
+    """Return what an error carries for programs, such as its advice or its duplicates, in plain values."""
+    return {
+        name: [vars(each) for each in value] if name == "duplicates" else value
+        for name in ("advice", "duplicates", "kind", "score")
+        if (value := getattr(error, name, None))
+    }
 
 
 def warn(message: str) -> None:

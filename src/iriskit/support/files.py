@@ -103,6 +103,32 @@ def write_files(
         write_file(path, data, private=private, durable=durable, overwrite=overwrite)
 
 
+@contextmanager
+def new_file(path: Path) -> Iterator[Path]:
+    """Give a private draft, for a library that writes only to a name. It becomes `path`, on the disk, on success.
+
+    Nothing is ever replaced. A killed process leaves the draft, as NAME.part.
+    """
+    draft = path.absolute().with_name(f"{path.name}.part")
+    with _writing(path):
+        if os.path.lexists(path):
+            raise IrisError(f"{path}: a file is there already, and is never replaced; give another name")
+        if os.path.lexists(draft):
+            raise IrisError(f"{draft}: another run is writing this, or was killed; wait for it, or delete the file")
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(0o600, exist_ok=False)
+        try:
+            yield draft
+            with draft.open("r+b") as file:
+                _sync(file.fileno())
+            if os.path.lexists(path):
+                raise occupied(path)
+            draft.rename(path)
+            _sync_folder(draft.parent)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
 def require_room(path: Path, data: bytes | BinaryIO, overwrite: bool) -> None:
     """Refuse now what `write_file` would refuse."""
     require_replaceable(path)
@@ -204,4 +230,6 @@ def source_name(source: object, otherwise: str = "image") -> str:
     """Return what to call an input in an error message."""
     if isinstance(source, NamedBytes):
         return safe_name(source.name)
+    if isinstance(name := getattr(source, "source_name", None), str):
+        return name
     return safe_name(os.fsdecode(source)) if isinstance(source, str | os.PathLike) else otherwise

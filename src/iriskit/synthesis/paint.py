@@ -28,7 +28,7 @@ def ramp(distance: Array, width: float) -> Array:
     return np.asarray(np.clip(distance / float(width) + 0.5, 0, 1))
 
 
-def mix(under: Array, over: Array | float, cover: Array) -> Array:
+def mix(under: Array, over: Array | float, cover: Array | np.float32) -> Array:
     return np.asarray(under + (over - under.astype(np.float32, copy=False)) * cover)
 
 

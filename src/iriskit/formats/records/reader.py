@@ -1,6 +1,5 @@
 """Reading records of the 2005 and 2011 editions. Images are decoded only when asked for."""
 
-import os
 import struct
 import warnings
 from collections.abc import Iterator
@@ -13,8 +12,7 @@ import numpy as np
 from iriskit.formats.raster import decode, grey
 from iriskit.formats.records import layout
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import IrisWarning, RecordError, prefix_errors
-from iriskit.support.files import contents_of, source_name
+from iriskit.support.errors import IrisWarning, RecordError
 
 
 @dataclass(frozen=True)
@@ -72,10 +70,10 @@ class RecordImage:
 
 @dataclass(frozen=True)
 class Record:
-    """An ISO iris record, from `read_record`.
+    """An iris record, from `read_record`.
 
     Attributes:
-        edition: 2005 or 2011.
+        edition: 2005, 2011, or for ISO/IEC 39794-6 its year; None for ANSI/NIST.
         images: Each `RecordImage`, in the record's order.
 
     Example:
@@ -84,7 +82,7 @@ class Record:
         (2011, 1)
     """
 
-    edition: int
+    edition: int | None
     images: tuple[RecordImage, ...]
 
     def only_eye(self) -> RecordImage:
@@ -104,29 +102,8 @@ class Record:
         eyes = {image.eye for image in self.images}
         if len(eyes) > 1 or (eyes == {None} and len(self.images) > 1):
             held = "two eyes" if eyes == {"left", "right"} else "several images, not all marked as one eye"
-            raise RecordError(f"the record holds {held}; choose one from iriskit.read_record(...).images")
+            raise RecordError(f"the record holds {held}; choose one with --eye, or from iriskit.read_eyes")
         return max(self.images, key=lambda image: image.quality or 0)
-
-
-def read_record(data: bytes | bytearray | memoryview | str | os.PathLike[str]) -> Record:
-    """Parse an ISO/IEC 19794-6 record of the 2005 or 2011 edition.
-
-    Args:
-        data: The record's bytes or path.
-
-    Returns:
-        A `Record`. Its images are decoded when their pixels are read.
-
-    Raises:
-        RecordError: It is no such record, or is damaged.
-
-    Example:
-        >>> record = iriskit.read_record(iriskit.write_record(iriskit.render_eye(1).image, "left"))
-        >>> [image.eye for image in record.images]
-        ['left']
-    """
-    with prefix_errors(source_name(data, "record")):
-        return parse_record(contents_of(data, RecordError))
 
 
 def parse_record(data: bytes) -> Record:
@@ -175,7 +152,7 @@ def _images_2011(cursor: _Cursor) -> Iterator[RecordImage]:
             warnings.warn("the record misstates an image's length; read it anyway", IrisWarning, stacklevel=2)
         quality = next((score for score in scores if score <= 100), None)
         yield RecordImage(
-            _eye(eye),
+            eye_of_code(eye),
             quality,
             kinds.get(kind),
             _format(2011, code),
@@ -197,7 +174,7 @@ def _images_2005(cursor: _Cursor) -> Iterator[RecordImage]:
             _, score, _, _, length = cursor.fields(layout.IMAGE_2005)
             quality = score if 0 < score <= 100 else None
             yield RecordImage(
-                _eye(eye),
+                eye_of_code(eye),
                 quality,
                 None,
                 _format(2005, code),
@@ -219,7 +196,7 @@ def _time(packed: bytes) -> datetime | None:
     return None if time == layout.NO_TIME else time
 
 
-def _eye(code: int) -> str | None:
+def eye_of_code(code: int) -> str | None:
     if code >= len(layout.EYES):
         raise RecordError(f"the record is damaged: {code} names no eye")
     return layout.EYES[code]

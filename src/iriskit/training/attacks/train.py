@@ -28,8 +28,8 @@ MIN_HONEST = 10  # images to calibrate on
 _BATCH, _PATCH = 32, 136  # patches train three times as fast as whole crops
 _REAL_SHARE = 0.25  # of each batch, if there are real attacks
 # Each kind may accuse this share of the honest captures of the camera that it likes least.
-_ACCUSED = 0.002
-_LEAST_MARGINS = {"print": 0.0, "screen": 0.0, "lens": -1.0}  # log odds; an unseen camera needs some room
+_ACCUSED = 0.008
+_LEAST_MARGINS = {"print": -1.0, "screen": 0.0, "lens": -1.0}  # log odds; an unseen camera needs some room
 
 
 def train_on_presentations(listed: Sequence[Presentation], out: Path, **options: Any) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def calibrated(network: AttackNetwork, cameras: Sequence[Sequence[tuple[Array, f
         odds = torch.cat(
             [network(torch.from_numpy(crop)[None, None].float(), torch.tensor([[lens]])) for crop, lens in seen]
         )
-        margins.append(odds.quantile(1 - _ACCUSED, dim=0))
+        margins.append(odds.quantile(1 - _ACCUSED, dim=0, interpolation="lower"))
     network.set_margins(torch.stack(margins).amax(0))
     return export(network, (1, CROP_SIDE, CROP_SIDE), (1,))
 
@@ -111,7 +111,7 @@ def _batches(simulated: Sequence[Example], real: Sequence[Example], reach: Tenso
     rng = np.random.default_rng(0)
     while True:
         sources = [real if real and rng.random() < _REAL_SHARE else simulated for _ in range(_BATCH)]
-        crops, kinds = zip(*(source[rng.integers(len(source))] for source in sources), strict=True)
+        crops, kinds = zip(*(source[int(rng.integers(len(source)))] for source in sources), strict=True)
         planes = torch.from_numpy(np.stack(crops))[:, None].float()
         planes = planes_of(planes.rot90(int(rng.integers(4)), (2, 3)).flip([2] if rng.random() < 0.5 else []))
         # A patch shows any halftone, and at least a quarter of a lens's ring.

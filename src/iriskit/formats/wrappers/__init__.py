@@ -1,0 +1,1 @@
+"""What identity systems put around an iris record or image. Each gives a `Record`."""
