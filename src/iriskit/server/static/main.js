@@ -1,5 +1,5 @@
 // Signing in, and the tabs. Each task starts when it is first shown.
-import { hasToken, setToken } from "./api.js";
+import { call, hasToken, session, setToken } from "./api.js";
 import compare from "./compare.js";
 import compress from "./compress.js";
 import gallery from "./gallery.js";
@@ -8,20 +8,28 @@ import { loadSamples } from "./picker.js";
 
 const waiting = { inspect, compare, compress, gallery };
 const tabs = [...document.querySelectorAll("[role=tab]")];
-const signIn = document.querySelector("#sign-in");
-let samples;
+const [signIn, tasks, who] = ["#sign-in", "#tasks", "#who"].map((name) => document.querySelector(name));
+let context; // what the tasks know of the service, once signed in
 
 function select(chosen) {
+  sessionStorage.setItem("tab", chosen.id);
   for (const tab of tabs) {
     const panel = document.getElementById(tab.getAttribute("aria-controls"));
     tab.ariaSelected = tab === chosen;
     tab.tabIndex = tab === chosen ? 0 : -1;
     panel.hidden = tab !== chosen;
-    if (tab === chosen && samples) {
-      waiting[panel.id]?.(panel, samples);
+    if (tab === chosen && context) {
+      waiting[panel.id]?.(panel, context);
       delete waiting[panel.id];
     }
   }
+}
+
+/** Starts afresh, so that nothing of one person's work is left for the next. */
+function signOut(message = "") {
+  sessionStorage.removeItem("token");
+  sessionStorage.setItem("why", message);
+  location.reload();
 }
 
 async function open() {
@@ -29,16 +37,25 @@ async function open() {
   if (given) {
     setToken(given);
     history.replaceState(null, "", location.pathname);
+    if (context) return location.reload();
   }
+  let problem = sessionStorage.getItem("why") ?? "";
+  sessionStorage.removeItem("why");
   try {
-    if (hasToken()) samples = await loadSamples();
+    if (hasToken() && !context) {
+      const caller = await call("GET", "about");
+      const [about, samples] = await Promise.all([call("GET", "workbench/about"), loadSamples()]);
+      context = { caller, about, samples };
+      who.querySelector("span").textContent = caller.name === caller.role ? caller.role : `${caller.name}, ${caller.role}`;
+    }
   } catch (error) {
-    signIn.querySelector(".problem").textContent = error.status === 401 ? "That is not the token." : error.message;
+    problem = error.message;
   }
-  signIn.hidden = Boolean(samples);
-  document.querySelector("#tasks").hidden = !samples;
-  select(tabs.find((tab) => tab.ariaSelected === "true") ?? tabs[0]);
-  if (!samples) signIn.token.focus();
+  signIn.querySelector(".problem").textContent = problem;
+  signIn.hidden = Boolean(context);
+  tasks.hidden = who.hidden = tabs[0].parentElement.hidden = !context;
+  select(tabs.find((tab) => tab.id === sessionStorage.getItem("tab")) ?? tabs[0]);
+  if (!context) signIn.token.focus();
 }
 
 tabs.forEach((tab, number) => {
@@ -51,11 +68,16 @@ tabs.forEach((tab, number) => {
     tabs.at(target).focus();
   };
 });
+
 signIn.onsubmit = (event) => {
   event.preventDefault();
   setToken(signIn.token.value.trim());
   open();
 };
+who.querySelector("button").onclick = () => signOut();
+session.addEventListener("refused", (event) => context && signOut(event.detail));
+for (const output of document.querySelectorAll(".output")) output.prepend(document.querySelector("#answer").content.cloneNode(true));
+
 // A file dropped beside its target must not replace the page.
 window.ondragover = window.ondrop = (event) => event.preventDefault();
 window.onhashchange = open;
