@@ -20,7 +20,8 @@ from distractors import Distractors
 
 import iriskit
 from iriskit.matching import kernel, sketch
-from iriskit.matching.scores import BLOCK, Probe, search_shifts
+from iriskit.matching.codes import BLOCK
+from iriskit.matching.scores import Probe, search_shifts
 from iriskit.support.parallel import map_batch
 
 MILLION = 1_000_000

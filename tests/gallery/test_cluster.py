@@ -4,6 +4,8 @@ import json
 import os
 import signal
 import time
+from contextlib import closing
+from functools import partial
 
 import distributed
 import pytest
@@ -47,7 +49,7 @@ def test_results_equal_the_local_ones(gallery, remote, eye, tmp_path):
     for fast in (False, True):
         found = remote.identify_all(probes, fast=fast)
         assert (found, list(map(len, found))) == (gallery.identify_all(probes, fast=fast), [1, 2, 1, 0])
-    assert remote.duplicates() == gallery.duplicates() != []
+    assert remote.duplicates(fast=True) == gallery.duplicates(fast=True) != []
     gallery.remove("person 2900")
     assert remote.identify(probes[2]) == []
 
@@ -77,6 +79,18 @@ def test_a_shard_that_cannot_be_loaded_is_an_error_until_it_can(client, tmp_path
                 gallery.identify(code(1000, 1))
             path.write_bytes(whole)
             assert gallery.identify(code(1000, 1))[0].subject == "person 1000"
+
+
+def test_a_search_of_many_shards_costs_the_scheduler_nothing_for_each(client):
+    def transitions(dask_scheduler):
+        return dask_scheduler.transition_counter
+
+    with closing(Cluster(client.scheduler.address)) as pool:
+        handles = pool.hold("many", {f"shard-{number}": partial(int, number) for number in range(300)})
+        before = client.run_on_scheduler(transitions)
+        assert pool.visit([str, float], handles) == [list(map(kind, range(300))) for kind in (str, float)]
+        assert client.run_on_scheduler(transitions) - before < 30
+        client.unpublish_dataset("many")
 
 
 def test_both_eyes_travel_as_files_contents(client, tmp_path, monkeypatch):

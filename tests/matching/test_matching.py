@@ -16,7 +16,7 @@ from iriskit.core.impostors import ImpostorModel
 from iriskit.core.template import Scheme, Template
 from iriskit.matching.calibration import fit_impostor_model
 from iriskit.matching.fusion import joint_chance
-from iriskit.matching.scores import search_shifts
+from iriskit.matching.scores import scores_of_few, search_shifts
 from iriskit.support.parallel import _quota_cores
 
 
@@ -51,6 +51,7 @@ def plain_distance(probe, reference):
 def test_the_kernel_agrees_with_the_formula(seed, columns, weights, density, count):
     probe, *references = random_templates(np.random.default_rng(seed), count + 1, columns, weights, density)
     scores = iriskit.TemplateIndex(references).scores(probe)
+    assert np.array_equal(scores, scores_of_few(probe, references))
     for i in {0, count // 2, count - 1}:
         assert scores.distance[i] == pytest.approx(plain_distance(probe, references[i]), abs=1e-6)
         assert (scores.overlap[i], scores.differing[i]) == plain_counts(probe, references[i], int(scores.shift[i]))
@@ -59,7 +60,21 @@ def test_the_kernel_agrees_with_the_formula(seed, columns, weights, density, cou
 def test_the_counters_hold_the_largest_code():
     (sample,) = random_templates(np.random.default_rng(0), 1, 256, [255])
     ones = Template.from_bits(sample.scheme, *np.ones((2, 1, 256), bool))
-    assert iriskit.TemplateIndex([ones]).scores(ones).overlap[0] == 255 * 256
+    assert iriskit.TemplateIndex([ones]).scores(ones).overlap[0] == scores_of_few(ones, [ones]).overlap[0] == 255 * 256
+
+
+def test_one_comparison_or_small_search_does_not_load_numba(tmp_path):
+    with iriskit.Gallery(tmp_path / "people.db") as gallery:
+        gallery.import_templates([("ann", code(1)), ("bob", code(2))])
+    (tmp_path / "a.irt").write_bytes(code(1, 1).to_bytes())
+    script = """
+import sys, iriskit
+assert iriskit.compare("a.irt", iriskit.fuse(["a.irt", "a.irt"]))
+with iriskit.Gallery("people.db", cache=False) as gallery:
+    assert gallery.verify("ann", "a.irt") and [found.subject for found in gallery.identify("a.irt")] == ["ann"]
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_the_kernel_runs_without_wide_vectors(tmp_path):

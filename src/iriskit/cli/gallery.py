@@ -161,7 +161,11 @@ def remove_capture(
 def duplicates(
     gallery: GalleryName,
     fpir: Annotated[float, typer.Option(help="The chance of any false pair in the whole list.")] = DEFAULT_FPIR,
+    fast: Annotated[bool, typer.Option("--fast", help="Compare only what a coarse pass leaves.")] = False,
     turned: Annotated[bool, typer.Option("--turned", help="Also find mirrored and turned eyes; far slower.")] = False,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="A file for the progress. With it, a later run does only what is left or new.")
+    ] = None,
     key_file: KeyFile = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -169,9 +173,9 @@ def duplicates(
 ) -> None:
     """Find the people who are enrolled under two names."""
     with open_gallery(gallery, key_file, scheduler=scheduler, workers=workers) as people:
-        expected = timedelta(seconds=round(people.duplicates_seconds(turned=turned)))
-        complain(f"comparing all pairs of {people.load():,} templates; expected time {expected}")
-        pairs = people.duplicates(fpir, turned=turned)
+        expected = timedelta(seconds=round(people.duplicates_seconds(fast, turned=turned)))
+        complain(f"comparing all pairs of {people.load():,} templates; expected time {expected} from the start")
+        pairs = people.duplicates(fpir, fast, turned=turned, checkpoint=checkpoint)
     if as_json:
         print_json([asdict(pair) for pair in pairs])
     else:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from iriskit.api.images import read_image
 from iriskit.api.segmenters import SegmenterName
@@ -10,12 +11,13 @@ from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.impostors import DEFAULT_FPIR, per_try
 from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
-from iriskit.gallery.index import Snapshot, closest_pairs
+from iriskit.gallery.all_pairs import close_pairs, close_pairs_seconds, closest_pairs
+from iriskit.gallery.index import Snapshot
 from iriskit.gallery.names import quoted
 from iriskit.gallery.results import Duplicate
 from iriskit.gallery.shards import Hit, PairHit
 from iriskit.gallery.store import Store
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.matching.turning import searches_in_circle
 from iriskit.support.errors import DuplicateEyeError, GalleryError, IrisError, warn
 from iriskit.support.parallel import batches, tracked
@@ -25,7 +27,7 @@ def held_by_others(
     snapshot: Snapshot, store: Store, name: str, own_id: int | None, eye: str | None, views: Sequence[Template]
 ) -> dict[int, Duplicate]:
     """Return who else holds an eye that is to be `name`'s, but for those who were found to be someone else."""
-    hits = snapshot.search(views, per_try(DEFAULT_FPIR, snapshot.size * len(views)))
+    (hits,) = snapshot.search([(views, per_try(DEFAULT_FPIR, snapshot.size * len(views)))])
     if not hits.keys() - {own_id}:
         return {}
     names = store.names(hits.keys() - {own_id} - store.cleared_for(name, own_id))
@@ -45,15 +47,26 @@ def duplicate_error(found: Sequence[Duplicate], message: str | None = None) -> D
     return error
 
 
-def tries_a_pair(snapshot: Snapshot, turned: bool) -> int:
+def _tries_a_pair(snapshot: Snapshot, turned: bool) -> int:
     """A pair is tried round the circle, and then mirrored from either side."""
     return 3 * searches_in_circle(snapshot.encoder.scheme) if turned else 1
 
 
-def find_duplicates(snapshot: Snapshot, fpir: float, turned: bool, segmenter: SegmenterName) -> list[Duplicate]:
-    fmr = per_try(fpir, tries_a_pair(snapshot, turned) * snapshot.size * (snapshot.size - 1) // 2)
-    mirrored = _mirrored_pairs(snapshot, fmr, segmenter) if turned else ()
-    pairs = closest_pairs(chain(snapshot.close_pairs(fmr, any_roll=turned), mirrored))
+def _pair_rate(snapshot: Snapshot, fpir: float, turned: bool) -> float:
+    return per_try(fpir, _tries_a_pair(snapshot, turned) * snapshot.size * (snapshot.size - 1) // 2)
+
+
+def seconds_to_find(snapshot: Snapshot, fast: bool, turned: bool) -> float:
+    rate = _pair_rate(snapshot, DEFAULT_FPIR, turned)
+    return close_pairs_seconds(snapshot, rate, fast) * _tries_a_pair(snapshot, turned)
+
+
+def find_duplicates(
+    snapshot: Snapshot, fpir: float, fast: bool, turned: bool, segmenter: SegmenterName, checkpoint: Path | None
+) -> list[Duplicate]:
+    fmr = _pair_rate(snapshot, fpir, turned)
+    mirrored = _mirrored_pairs(snapshot, fmr, fast, segmenter) if turned else ()
+    pairs = closest_pairs(chain(close_pairs(snapshot, fmr, fast, turned, checkpoint), mirrored))
     with Store.open(snapshot.database) as store:
         cleared = {frozenset(pair) for pair in store.distinct_pairs().values()}
         hits = list(chain(*pairs))
@@ -68,7 +81,7 @@ def find_duplicates(snapshot: Snapshot, fpir: float, turned: bool, segmenter: Se
     return sorted(found, key=lambda pair: (pair.distance, pair.first, pair.second))
 
 
-def _mirrored_pairs(snapshot: Snapshot, fmr: float, segmenter: SegmenterName) -> Iterator[PairHit]:
+def _mirrored_pairs(snapshot: Snapshot, fmr: float, fast: bool, segmenter: SegmenterName) -> Iterator[PairHit]:
     """A code cannot be mirrored, so each kept image is encoded again."""
     with Store.open(snapshot.database) as store:
         listed = store.captures()
@@ -76,12 +89,12 @@ def _mirrored_pairs(snapshot: Snapshot, fmr: float, segmenter: SegmenterName) ->
     for part in tracked(list(batches(listed, BLOCK)), "Mirroring"):
         with Store.open(snapshot.database) as store:
             records = store.records(part)
-        for capture, template in zip(part, snapshot.pool.map(work, [records.get(c.id) for c in part]), strict=True):
-            if isinstance(template, IrisError):
-                left_out += 1
-                continue
-            for hit in snapshot.search([template], fmr, any_roll=True).values():
-                yield Hit(hit.distance, capture.subject, capture.slot), hit
+        encoded = zip(part, snapshot.pool.map(work, [records.get(c.id) for c in part]), strict=True)
+        made = [(capture, template) for capture, template in encoded if not isinstance(template, IrisError)]
+        left_out += len(part) - len(made)
+        found = snapshot.search([([template], fmr) for _, template in made], fast, any_roll=True)
+        for (capture, _), hits in zip(made, found, strict=True):
+            yield from ((Hit(hit.distance, capture.subject, capture.slot), hit) for hit in hits.values())
     if left_out:
         warn(f"{left_out:,} captures have no image to mirror, so two of those that mirror each other are not found")
 

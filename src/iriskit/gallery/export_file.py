@@ -16,7 +16,7 @@ from iriskit.gallery.cipher import CLEAR, BrokenSealError, Cipher, cipher_for, n
 from iriskit.gallery.names import check_actor, check_name, checked_attributes
 from iriskit.gallery.preparation import source_of
 from iriskit.gallery.store import Entry, Store
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.support.errors import GalleryError, prefix_errors
 from iriskit.support.parallel import batches
 

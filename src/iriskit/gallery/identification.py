@@ -1,7 +1,9 @@
 """Decisions on a probe: who it is, and whether it is who it claims to be."""
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
 
 from iriskit.core.impostors import over_tries, per_try
 from iriskit.core.template import Template
@@ -15,18 +17,33 @@ from iriskit.matching.scores import Comparison, distances
 from iriskit.matching.turning import compare_turned, turned_back
 
 
-def identify(snapshot: Snapshot, eyes: Sequence[ProbeEye], fpir: float, fast: bool) -> dict[int, Candidate]:
-    """Return the matches by subject, best first.
+def identify(
+    snapshot: Snapshot, probes: Sequence[Sequence[ProbeEye]], fpir: float, fast: bool
+) -> list[dict[int, Candidate]]:
+    """Return the matches of each probe's one or two eyes by subject, best first.
 
     Every template is searched whatever its label, so a left eye that was enrolled as a right is still found.
     """
-    scheme, size = snapshot.encoder.scheme, snapshot.size
     # Two eyes match only if the product of their rates is under the limit, so the better is under its root.
-    rate = per_try(fpir, size) ** (1 / len(eyes))
-    close: dict[int, Hit] = {}
-    for eye in eyes:
-        views = [turned_back(eye.template, turn) for turn in eye.turns]
-        close |= snapshot.search(views, per_try(rate, len(views)), fast)
+    rates = [per_try(fpir, snapshot.size) ** (1 / len(eyes)) for eyes in probes]
+    sought = [
+        (_views(eye), per_try(rate, len(eye.turns))) for eyes, rate in zip(probes, rates, strict=True) for eye in eyes
+    ]
+    found = iter(snapshot.search(sought, fast))
+    return [
+        _candidates(snapshot, eyes, dict(ChainMap(*islice(found, len(eyes)))), rate, fpir)
+        for eyes, rate in zip(probes, rates, strict=True)
+    ]
+
+
+def _views(eye: ProbeEye) -> list[Template]:
+    return [turned_back(eye.template, turn) for turn in eye.turns]
+
+
+def _candidates(
+    snapshot: Snapshot, eyes: Sequence[ProbeEye], close: dict[int, Hit], rate: float, fpir: float
+) -> dict[int, Candidate]:
+    scheme, size = snapshot.encoder.scheme, snapshot.size
     if not close:
         return {}
     found = {}
@@ -53,8 +70,7 @@ def compare_both(eyes: Sequence[ProbeEye], held: Sequence[Template], fmr: float)
 
 def best_comparison(eye: ProbeEye, held: Sequence[Template], fmr: float) -> Comparison:
     """Compare with the closest of a subject's captures, at a rate that covers them all."""
-    views = [turned_back(eye.template, turn) for turn in eye.turns]
-    closest = held[int(distances(views, held).min(axis=0).argmin())] if len(held) > 1 else held[0]
+    closest = held[int(distances(_views(eye), held).min(axis=0).argmin())] if len(held) > 1 else held[0]
     result = compare_turned(closest, eye.template, eye.turns, fmr)
     chance = over_tries(result.fmr, len(held))
     return replace(result, match=chance <= fmr, fmr=chance)

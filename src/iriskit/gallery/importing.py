@@ -25,7 +25,8 @@ from iriskit.gallery.results import Duplicate, ImportReport
 from iriskit.gallery.sides import contradiction, shares_an_eye
 from iriskit.gallery.store import Entry
 from iriskit.gallery.writer import Writer
-from iriskit.matching.scores import BLOCK, TemplateIndex
+from iriskit.matching.codes import BLOCK
+from iriskit.matching.scores import TemplateIndex
 from iriskit.support.errors import TemplateError, warn
 from iriskit.support.parallel import batches, tracked
 

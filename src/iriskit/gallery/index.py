@@ -2,8 +2,7 @@
 
 import hashlib
 import threading
-import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, pairwise
@@ -13,69 +12,55 @@ from iriskit.core.template import Template
 from iriskit.encoding.encoder import Encoder
 from iriskit.gallery.database import Database
 from iriskit.gallery.forks import watch_forks
-from iriskit.gallery.shards import LEAST_FOR_FAST, BlockQuery, Hit, PairHit, Query, Shard, ask_each, read_blocks
-from iriskit.gallery.store import Store, template_in
-from iriskit.support.parallel import batches, tracked
-from iriskit.support.pools import Pool, UncachedCores
+from iriskit.gallery.shards import Hit, Query, Shard
+from iriskit.gallery.store import Store
+from iriskit.matching import sketch
+from iriskit.matching.codes import PackedCodes
+from iriskit.support.pools import Pool
 
-_BLOCKS_A_ROUND = 8
+# A gallery of no more blocks is searched exactly in about the time that the coarse pass takes to start.
+_LEAST_FOR_FAST = 8
+_WITHOUT_KERNEL = 64  # blocks times probes that NumPy counts in less time than the kernel takes to load
+
+# The views of one eye, and the false match rate for one comparison.
+Sought = tuple[Sequence[Template], float]
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """The gallery as it stood at one moment. `shards` are the pool's handles, by the blocks that they hold."""
+    """The gallery as it stood at one moment. `shards` are the pool's handles, and `stamps` are its blocks'."""
 
     database: Database
     pool: Pool
+    identity: int
     encoder: Encoder
     encoder_stamp: int
     stamp: int
     size: int  # templates
-    shards: dict[range, Any]
+    stamps: list[int]
+    shards: list[Any]
 
-    def search(
-        self, views: Sequence[Template], fmr: float, fast: bool = False, any_roll: bool = False
-    ) -> dict[int, Hit]:
-        """Return each subject's closest capture to any view of an eye, if it matches at `fmr` for one comparison."""
-        fast = fast and self._blocks > LEAST_FOR_FAST and not isinstance(self.pool, UncachedCores)
-        queries = tuple(Query(view, self.encoder.scheme.impostors.threshold(fmr), fast, any_roll) for view in views)
-        found = self.pool.visit([(partial(ask_each, queries), shard) for shard in self.shards.values()])
-        return {hit.subject: hit for hit in sorted(chain(*found), reverse=True)}
+    def search(self, eyes: Sequence[Sought], fast: bool = False, any_roll: bool = False) -> list[dict[int, Hit]]:
+        """For each eye, return each matching subject's closest capture. All eyes share one pass over the gallery."""
+        places = [(number, view, fmr) for number, (views, fmr) in enumerate(eyes) for view in views]
+        query = self.query([view for _, view, _ in places], [fmr for *_, fmr in places], fast, any_roll)
+        found: list[dict[int, Hit]] = [{} for _ in eyes]
+        for place, hit in sorted(self.ask([query])[0], key=lambda each: each[1], reverse=True):
+            found[places[place][0]][hit.subject] = hit
+        return found
 
-    def close_pairs(self, fmr: float, any_roll: bool = False) -> list[PairHit]:
-        """Return the closest captures of every two subjects who match at the rate `fmr` for one comparison."""
-        threshold, found = self.encoder.scheme.impostors.threshold(fmr), []
-        for numbers in tracked(list(batches(range(self._blocks), _BLOCKS_A_ROUND)), "Comparing"):
-            blocks = self._read(range(numbers[0], numbers[-1] + 1))
-            visits = [
-                (BlockQuery(number, block, threshold, any_roll), shard)
-                for span, shard in self.shards.items()
-                for number, block in zip(numbers, blocks, strict=True)
-                if number < span.stop
-            ]
-            found += [pair for pairs in self.pool.visit(visits) for pair in pairs]
-        return closest_pairs(found)
+    def query(self, templates: Sequence[Template], rates: Sequence[float], fast: bool, any_roll: bool) -> Query:
+        scheme = self.encoder.scheme
+        fast = fast and len(self.stamps) > _LEAST_FOR_FAST and self.pool.holds and sketch.suits(scheme)
+        return Query(scheme, templates, rates, fast, any_roll)
 
-    def close_pairs_seconds(self) -> float:
-        """Estimate the time of `close_pairs` from a few searches."""
-        probes: list[Template] = []
-        for number in range(self._blocks):
-            (block,) = self._read(range(number, number + 1))
-            if probes := [template_in(entry, self.encoder.scheme) for entry in block[block["subject"] > 0][:8]]:
-                break
-        if not probes:
-            return 0.0
-        self.search(probes[:1], 1e-12)  # loads the kernel
-        started = time.perf_counter()
-        self.pool.visit([(Query(probe, 0), shard) for shard in self.shards.values() for probe in probes])
-        return (time.perf_counter() - started) / len(probes) * self.size / 2
-
-    @property
-    def _blocks(self) -> int:
-        return sum(map(len, self.shards))
-
-    def _read(self, numbers: range) -> Sequence[Any]:
-        return list(read_blocks(self.database, numbers, self.encoder.scheme, self.encoder_stamp))
+    def ask(self, queries: Sequence[Query]) -> list[list[tuple[int, Hit]]]:
+        """Return each query's hits in the whole gallery."""
+        work = len(self.stamps) * sum(len(query.templates) for query in queries)
+        if not self.pool.holds and 0 < work <= _WITHOUT_KERNEL:
+            whole = Shard(self.database, range(len(self.stamps)), self.encoder.scheme, self.encoder_stamp, PackedCodes)
+            return [query(whole) for query in queries]
+        return [list(chain(*by_shard)) for by_shard in self.pool.visit(queries, self.shards)]
 
 
 class Index:
@@ -123,10 +108,16 @@ class Index:
                 if span
             }
             self._snapshot = None  # frees outdated shards before their successors are loaded
-            shards = dict(zip(spans, self.pool.hold(f"iriskit-{settings.identity:x}", loaders), strict=False))
-            size = sum(state.used for state in states)
             self._snapshot = Snapshot(
-                self.database, self.pool, encoder, settings.encoder_stamp, settings.stamp, size, shards
+                self.database,
+                self.pool,
+                settings.identity,
+                encoder,
+                settings.encoder_stamp,
+                settings.stamp,
+                size=sum(state.used for state in states),
+                stamps=[state.stamp for state in states],
+                shards=self.pool.hold(f"iriskit-{settings.identity:x}", loaders),
             )
             return self._snapshot
 
@@ -136,9 +127,3 @@ class Index:
 
 def _key(*stamps: int) -> str:
     return "iriskit-shard-" + hashlib.sha256(repr(stamps).encode()).hexdigest()[:32]
-
-
-def closest_pairs(pairs: Iterable[PairHit]) -> list[PairHit]:
-    """Keep the closest pair of captures for each two subjects, with the earlier subject's first."""
-    ordered = ((a, b) if a.subject < b.subject else (b, a) for a, b in pairs if a.subject != b.subject)
-    return list({(a.subject, b.subject): (a, b) for a, b in sorted(ordered, reverse=True)}.values())

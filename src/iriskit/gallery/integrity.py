@@ -12,7 +12,7 @@ from iriskit.gallery import schema
 from iriskit.gallery.results import Integrity
 from iriskit.gallery.sides import contradiction
 from iriskit.gallery.store import Store, StoredCapture
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.support.errors import IrisError
 from iriskit.support.parallel import batches, keeping_errors, map_batch, tracked
 

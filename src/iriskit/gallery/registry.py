@@ -1,12 +1,14 @@
 """The part of `Gallery` that a supervisor needs: looking people up, correcting them, and settling duplicates."""
 
+import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from iriskit.api.images import read_image
 from iriskit.core.impostors import DEFAULT_FPIR, check_rate
 from iriskit.gallery.audit import Note
 from iriskit.gallery.base import OpenGallery, overrides
-from iriskit.gallery.duplicates import find_duplicates, tries_a_pair
+from iriskit.gallery.duplicates import find_duplicates, seconds_to_find
 from iriskit.gallery.listing import captures_of, list_subjects, subjects_of
 from iriskit.gallery.names import check_eye, check_name, checked_attributes, differing_attributes, name_key, quoted
 from iriskit.gallery.results import Capture, Duplicate, Subject
@@ -250,12 +252,21 @@ class Registry(OpenGallery):
             writer.erase([capture], self._index.encoder(writer).scheme)
         self._drop_erased_codes()
 
-    def duplicates(self, fpir: float = DEFAULT_FPIR, *, turned: bool = False) -> list[Duplicate]:
+    def duplicates(
+        self,
+        fpir: float = DEFAULT_FPIR,
+        fast: bool = False,
+        *,
+        turned: bool = False,
+        checkpoint: str | os.PathLike[str] | None = None,
+    ) -> list[Duplicate]:
         """Find everyone who is enrolled twice. The time grows with the square of the gallery.
 
         Args:
             fpir: The chance to accept of any false pair in the whole list.
+            fast: Compare only what a coarse pass leaves. It can lose a weak pair, never add one.
             turned: Also find eyes that are held mirrored, or at any roll. This takes about 27 times as long.
+            checkpoint: A file that keeps the progress. Given it again, a run compares only what is left or has changed.
 
         Returns:
             Each `Duplicate`, closest first, but for the pairs that `mark_distinct` has settled.
@@ -271,14 +282,16 @@ class Registry(OpenGallery):
             1
         """
         check_rate(fpir, "fpir")
-        found = find_duplicates(self._index.snapshot(), fpir, turned, self._segmenter)
+        kept_in = None if checkpoint is None else Path(checkpoint)
+        found = find_duplicates(self._index.snapshot(), fpir, fast, turned, self._segmenter, kept_in)
         self._trail.soon(Note(self._actor, "duplicates", detail=f"found={len(found)}"))
         return found
 
-    def duplicates_seconds(self, *, turned: bool = False) -> float:
+    def duplicates_seconds(self, fast: bool = False, *, turned: bool = False) -> float:
         """Estimate how long `duplicates` will take, from a few searches.
 
         Args:
+            fast: As for `duplicates`.
             turned: As for `duplicates`.
 
         Returns:
@@ -291,8 +304,7 @@ class Registry(OpenGallery):
             >>> gallery.duplicates_seconds()
             0.0
         """
-        snapshot = self._index.snapshot()
-        return snapshot.close_pairs_seconds() * tries_a_pair(snapshot, turned)
+        return seconds_to_find(self._index.snapshot(), fast, turned)
 
     def mark_distinct(self, first: str, second: str) -> None:
         """Record that two subjects are not the same person, so that no duplicate check raises them again.

@@ -1,7 +1,7 @@
 """A run of the gallery's blocks in memory, and the searches on it. These run on our cores or a cluster's workers."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,11 +9,14 @@ import numpy as np
 
 from iriskit.core.template import Scheme, Template
 from iriskit.gallery.database import Database
-from iriskit.gallery.store import Store, template_in
+from iriskit.gallery.store import Store
 from iriskit.matching import sketch
-from iriskit.matching.scores import BLOCK, Probe, SlicedCodes
+from iriskit.matching.codes import BLOCK, Codes, Probe, SlicedCodes
+from iriskit.matching.scores import search_shifts
 from iriskit.matching.turning import all_shifts
 from iriskit.support.arrays import Array
+
+_PROBES_KEPT = 16  # from one shard to the next. Each takes a hundred times its template's memory.
 
 
 class Hit(NamedTuple):
@@ -25,13 +28,13 @@ class Hit(NamedTuple):
 
 
 PairHit = tuple[Hit, Hit]
-# A gallery of fewer blocks is searched exactly in about the time that the coarse pass takes to start.
-LEAST_FOR_FAST = 8
 
 
 class Shard:
-    def __init__(self, database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> None:
-        self.first, self.codes = numbers.start, SlicedCodes(scheme, len(numbers) * BLOCK)
+    def __init__(
+        self, database: Database, numbers: range, scheme: Scheme, encoder_stamp: int, layout: type[Codes] = SlicedCodes
+    ) -> None:
+        self.numbers, self.codes = numbers, layout(scheme, len(numbers) * BLOCK)
         self.subjects = np.empty((len(numbers), BLOCK), np.int32)
         self._sketches: Array | None = None
         for place, block in enumerate(read_blocks(database, numbers, scheme, encoder_stamp)):
@@ -39,17 +42,16 @@ class Shard:
             self.codes.fill(place, block["code"], block["redundancy"].clip(1))
 
     def __sizeof__(self) -> int:  # how Dask judges a worker's memory
-        return self.codes.blocks.nbytes
+        return len(self.codes) * self.codes.scheme.shape[0] * self.codes.scheme.columns // 4
 
     @property
     def sketches(self) -> Array:
         if self._sketches is None:
+            assert isinstance(self.codes, SlicedCodes)
             self._sketches = sketch.sketches_of(self.codes)
         return self._sketches
 
     def hits(self, probe: Probe, chosen: Array, threshold: float) -> list[Hit]:
-        if not len(chosen):
-            return []
         distances = self.codes.block_scores(probe, chosen).distance
         # As float32, a threshold could round up and admit a distance just past it.
         close = np.flatnonzero(distances <= np.float64(threshold))
@@ -57,65 +59,54 @@ class Shard:
         found = (
             distances[close].tolist(),
             self.subjects.ravel()[places].tolist(),
-            (places + self.first * BLOCK).tolist(),
+            (places + self.numbers.start * BLOCK).tolist(),
         )
         return [hit for hit in map(Hit, *found) if hit.subject]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Query:
-    """Called with a shard, finds the captures within `threshold` of a template."""
+    """Called with a shard, finds what matches each template at its false match rate: (its place, the hit) pairs.
 
-    template: Template
-    threshold: float
+    `scheme` has the gallery's calibration. `among` marks the gallery's blocks that are to be searched, if not all.
+    """
+
+    scheme: Scheme
+    templates: Sequence[Template]
+    rates: Sequence[float]
     fast: bool = False
     any_roll: bool = False
+    among: Array | None = None
+    _probes: dict[int, Probe] = field(default_factory=dict)
 
     @cached_property
-    def _probe(self) -> Probe:
-        return _probe(self.template, self.any_roll)
+    def _ballots(self) -> sketch.Ballots:
+        return sketch.ballots_of(self.templates, self.rates, self.any_roll)
 
-    @cached_property
-    def _voters(self) -> tuple[Array, Array, int]:
-        return sketch.voters_of(self.template)
-
-    def __call__(self, shard: Shard) -> list[Hit]:
-        if self.fast and sketch.suits(self.template.scheme):
-            chosen = sketch.promising_blocks(*self._voters, shard.sketches)
-            chosen = chosen[chosen < len(shard.subjects)]
+    def __call__(self, shard: Shard) -> list[tuple[int, Hit]]:
+        span = shard.numbers
+        wanted = np.ones(len(span), np.bool_) if self.among is None else self.among[span.start : span.stop]
+        if not self.templates or (self.among is not None and not wanted.any()):
+            return []
+        if self.fast:
+            searched = sketch.promising_blocks(self._ballots, shard.sketches, wanted)
         else:
-            chosen = np.arange(len(shard.subjects))
-        return shard.hits(self._probe, chosen, self.threshold)
+            searched = np.tile(wanted, (len(self.templates), 1))
+        found = []
+        for place in dict.fromkeys(searched.nonzero()[0].tolist()):
+            threshold = self.scheme.impostors.threshold(self.rates[place])
+            found += [(place, hit) for hit in shard.hits(self._probe(place), searched[place].nonzero()[0], threshold)]
+        return found
+
+    def _probe(self, place: int) -> Probe:
+        if (probe := self._probes.get(place)) is None:
+            probe = Probe(self.templates[place], (all_shifts if self.any_roll else search_shifts)(self.scheme))
+            if len(self.templates) <= _PROBES_KEPT:
+                self._probes[place] = probe
+        return probe
 
 
-@dataclass(frozen=True, repr=False)
-class BlockQuery:
-    """Called with a shard, finds close pairs of subjects between one block and the blocks from there on."""
-
-    number: int
-    entries: Array
-    threshold: float
-    any_roll: bool
-
-    def __call__(self, shard: Shard) -> list[PairHit]:
-        chosen, pairs = np.arange(max(self.number - shard.first, 0), len(shard.subjects)), []
-        for slot, entry in enumerate(self.entries, self.number * BLOCK):
-            if own := int(entry["subject"]):
-                hits = shard.hits(_probe(template_in(entry, shard.codes.scheme), self.any_roll), chosen, self.threshold)
-                pairs += [(Hit(hit.distance, own, slot), hit) for hit in hits if hit.subject != own]
-        return pairs
-
-
-def ask_each(queries: Sequence[Query], shard: Shard) -> list[Hit]:
-    """One visit serves them all, so a shard that is not held is loaded once."""
-    return [hit for query in queries for hit in query(shard)]
-
-
-def _probe(template: Template, any_roll: bool) -> Probe:
-    return Probe(template, all_shifts(template.scheme) if any_roll else None)
-
-
-def read_blocks(database: Database, numbers: range, scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:
+def read_blocks(database: Database, numbers: Sequence[int], scheme: Scheme, encoder_stamp: int) -> Iterator[Array]:
     """Blocks may be newer than the search that asks for them, but never of another encoder."""
     with Store.open(database) as store:
         store.require_encoder(encoder_stamp)

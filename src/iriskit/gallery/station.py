@@ -1,6 +1,6 @@
 """The part of `Gallery` that a station needs: enrolling, verifying and identifying."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, check_rate
@@ -10,7 +10,6 @@ from iriskit.gallery.base import OpenGallery, overrides
 from iriskit.gallery.bulk_enrollment import Labelled, Preparing, admit_all
 from iriskit.gallery.enrollment import Desk, Person, admit
 from iriskit.gallery.identification import best_comparison, compare_both, identify
-from iriskit.gallery.index import Snapshot
 from iriskit.gallery.names import check_eye, checked_attributes, name_key, quoted
 from iriskit.gallery.preparation import Checks, GivenEye, prepare
 from iriskit.gallery.probes import Examiner, ProbeEye, Probes, refuse_if_too_poor
@@ -19,7 +18,10 @@ from iriskit.gallery.store import Store
 from iriskit.matching.fusion import PersonComparison
 from iriskit.matching.scores import Comparison
 from iriskit.support.errors import IrisError, PoorCaptureError, UnknownSubjectError
+from iriskit.support.parallel import batches
 from iriskit.support.pools import stream
+
+_PROBES_A_PASS = 128
 
 
 class Station(OpenGallery):
@@ -183,12 +185,12 @@ class Station(OpenGallery):
         detail, snapshot = _terms(allow_attack, "fpir", fpir, DEFAULT_FPIR), self._index.snapshot()
         with self._trail.refusals(Note(self._actor, "identify", detail=detail)):
             eyes = self._examiner(snapshot.encoder, allow_attack).probe_eyes(probe)
-        return self._search(snapshot, eyes, fpir, fast, detail)
+        return self._concluded(eyes, identify(snapshot, [eyes], fpir, fast)[0], detail)
 
     def identify_all(
         self, probes: Iterable[Probes], fpir: float = DEFAULT_FPIR, fast: bool = False, *, allow_attack: bool = False
     ) -> list[list[Candidate] | IrisError]:
-        """Identify many probes, encoding on all cores.
+        """Identify many probes, encoding on all cores. They share their passes over the gallery.
 
         Args:
             probes: Each as `identify` takes it.
@@ -211,22 +213,26 @@ class Station(OpenGallery):
         """
         detail, snapshot = _terms(allow_attack, "fpir", fpir, DEFAULT_FPIR), self._index.snapshot()
 
-        def answer(eyes: list[ProbeEye] | IrisError) -> list[Candidate] | IrisError:
-            if isinstance(eyes, IrisError):
-                self._trail.soon(Note(self._actor, "identify", detail=detail).refused(eyes))
-                return eyes
-            try:
-                return self._search(snapshot, eyes, fpir, fast, detail)
-            except PoorCaptureError as error:
-                return error
+        def answers(part: list[list[ProbeEye] | IrisError]) -> Iterator[list[Candidate] | IrisError]:
+            found = iter(identify(snapshot, [eyes for eyes in part if isinstance(eyes, list)], fpir, fast))
+            for eyes in part:
+                if isinstance(eyes, IrisError):
+                    self._trail.soon(Note(self._actor, "identify", detail=detail).refused(eyes))
+                    yield eyes
+                    continue
+                try:
+                    yield self._concluded(eyes, next(found), detail)
+                except PoorCaptureError as error:
+                    yield error
 
-        work = self._examiner(snapshot.encoder, allow_attack).judged_probe_eyes
-        return [answer(eyes) for eyes in stream(self._pool, work, list(probes), "Identifying")]
+        examiner, listed = self._examiner(snapshot.encoder, allow_attack), list(probes)
+        # A lone probe can keep its image, and be assessed only if nothing matches.
+        work = examiner.probe_eyes if len(listed) == 1 and not self._shared else examiner.judged_probe_eyes
+        parts = batches(stream(self._pool, work, listed, "Identifying"), _PROBES_A_PASS)
+        return [answer for part in parts for answer in answers(part)]
 
-    def _search(
-        self, snapshot: Snapshot, eyes: Sequence[ProbeEye], fpir: float, fast: bool, detail: str
-    ) -> list[Candidate]:
-        if found := identify(snapshot, eyes, fpir, fast):
+    def _concluded(self, eyes: Sequence[ProbeEye], found: dict[int, Candidate], detail: str) -> list[Candidate]:
+        if found:
             self._trail.soon(*(Note(self._actor, "identify", MATCH, owner, detail=detail) for owner in found))
             return list(found.values())
         with self._trail.refusals(note := Note(self._actor, "identify", NO_MATCH, detail=detail)):

@@ -18,7 +18,7 @@ from iriskit.gallery.cipher import BrokenSealError, Cipher, cipher_for
 from iriskit.gallery.database import Database
 from iriskit.gallery.names import check_name, name_key, quoted, words_in
 from iriskit.gallery.schema import block_states, blocks, captures, distinct, images, people
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.support.arrays import Array
 from iriskit.support.errors import GalleryError, ModelError, UnknownSubjectError, WrongKeyError
 from iriskit.support.parallel import batches

@@ -17,7 +17,7 @@ from iriskit.gallery.index import Index
 from iriskit.gallery.names import quoted
 from iriskit.gallery.store import Store, StoredCapture
 from iriskit.gallery.writer import Writer
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.matching.turning import compare_turned
 from iriskit.support.errors import GalleryError, IrisError, UpgradeError
 from iriskit.support.parallel import batches, tracked

@@ -17,7 +17,7 @@ from iriskit.gallery.cipher import new_cipher
 from iriskit.gallery.names import name_key
 from iriskit.gallery.schema import block_states, blocks, captures, distinct, images, people, words
 from iriskit.gallery.store import Details, Entry, Store, StoredCapture
-from iriskit.matching.scores import BLOCK
+from iriskit.matching.codes import BLOCK
 from iriskit.support.arrays import Array
 from iriskit.support.parallel import batches
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, check_rate, strictest
 from iriskit.core.template import Template
-from iriskit.matching.scores import Comparison, TemplateIndex, compare_templates, distances
+from iriskit.matching.scores import Comparison, common_scheme, compare_templates, distances, scores_of_few
 from iriskit.support.errors import IrisError
 
 
@@ -22,24 +22,24 @@ class Fusion:
 
 def fuse_templates(captures: Sequence[Template]) -> Fusion:
     """Align the captures of the eye that most of them show, and vote on each bit."""
-    index = TemplateIndex(captures)
+    scheme = common_scheme(captures)
     if len(captures) == 1:
         return Fusion(captures[0], ())
     calibrations = {capture.scheme.impostors for capture in captures}
     threshold = min(model.threshold(DEFAULT_FMR) for model in calibrations)
-    between = distances(captures, index)
+    between = distances(captures, captures)
     matches = (between <= threshold) | np.eye(len(captures), dtype=np.bool_)
     anchor = int(np.lexsort((between.sum(axis=1), -matches.sum(axis=1)))[0])
     if 2 * matches[anchor].sum() <= len(captures):
         raise IrisError("the captures do not show one eye: no majority of them match each other")
 
-    shifts = index.scores(captures[anchor]).shift.astype(int)
+    shifts = scores_of_few(captures[anchor], captures).shift.astype(int)
     aligned = [
         np.roll(np.where(captures[i].bits, 1, -1) * captures[i].mask, -shifts[i], axis=1)
         for i in np.flatnonzero(matches[anchor]).tolist()
     ]
     votes, voters = np.sum(aligned, axis=0), np.abs(aligned).sum(axis=0)
-    scheme = replace(index.scheme, impostors=strictest(calibrations))
+    scheme = replace(scheme, impostors=strictest(calibrations))
     # A bit is stable if at least three in four of the captures that trust it agree.
     template = Template.from_bits(scheme, votes > 0, (2 * np.abs(votes) >= voters) & (voters > 0))
     return Fusion(template, tuple(np.flatnonzero(~matches[anchor]).tolist()))

@@ -1,22 +1,21 @@
 """Distances and decisions between templates."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import NamedTuple
 
 import numpy as np
 
 from iriskit.core.impostors import DEFAULT_FMR, ImpostorModel, check_rate
 from iriskit.core.template import Scheme, Template
 from iriskit.encoding.kinds import matching_rules
+from iriskit.matching.codes import BLOCK, PackedCodes, Probe, Scores, SlicedCodes, significance
 from iriskit.support.arrays import Array
 from iriskit.support.errors import TemplateError
 from iriskit.support.parallel import core_count, map_batch
 
 MAX_ROTATION = 20  # degrees either way
-BLOCK = 256  # references that the kernel takes at once. Stored galleries have blocks of this size, so it cannot change.
+_FEW_PAIRS = 64  # for which the kernel is not worth loading
 _LEAST_SHARE = 8  # blocks; fewer are not worth another thread
 
 
@@ -53,71 +52,6 @@ class Comparison:
         return notebook.comparison_png(self.match, self.fmr, caption)
 
 
-class Scores(NamedTuple):
-    """One probe's results, with an entry for each reference."""
-
-    distance: Array
-    overlap: Array
-    differing: Array
-    shift: Array
-
-
-class Probe:
-    """A template as the kernel takes it, worked out once for any number of references."""
-
-    def __init__(self, template: Template, shifts: Array | None = None) -> None:
-        from iriskit.matching import kernel
-
-        scheme = template.scheme
-        self.shifts = search_shifts(scheme) if shifts is None else shifts
-        # A redundant code's agreement counts for less.
-        self.discount = np.array([template.redundancy], np.float32) ** -0.25
-        code, weights = (np.frombuffer(data, np.uint8) for data in (template.packed, scheme.row_weights))
-        self.rows = [kernel.probe_rows(code, weights, self.shifts, scheme.columns, value) for value in (0, 1)]
-
-
-class SlicedCodes:
-    """Room for `count` references in the kernel's blocks. A place that is never filled matches nothing."""
-
-    def __init__(self, scheme: Scheme, count: int) -> None:
-        from iriskit.matching import kernel
-
-        self.scheme, self._count = scheme, count
-        self.blocks = kernel.empty_blocks(count, scheme.shape[0] * scheme.columns)
-        self._discounts = np.zeros((len(self.blocks), BLOCK), np.float32)
-
-    def __len__(self) -> int:
-        return self._count
-
-    def fill(self, block: int, codes: Array, redundancy: Array) -> None:
-        """Lay out one block from rows of `Template.packed`, as uint64."""
-        from iriskit.matching import kernel
-
-        kernel.slice_codes(codes, self.blocks[block:])
-        self._discounts[block, : len(codes)] = redundancy ** np.float32(-0.25)
-
-    def block_scores(self, probe: Probe, chosen: Array) -> Scores:
-        """Score the references in some blocks, given in rising order, on this thread."""
-        from iriskit.matching import kernel
-
-        unused = max((chosen[-1] + 1) * BLOCK - len(self), 0)
-        out = np.empty((4, len(chosen) * BLOCK - unused), np.float32)
-        kernel.search(*probe.rows, probe.shifts, self.blocks, chosen, out)
-        # The product comes first so that swapping probe and reference cannot change the rounding.
-        discounts = self._discounts[chosen].ravel()[: out.shape[1]] * probe.discount
-        distance = 0.5 - out[0] * discounts * (0.5 / self.scheme.typical_bits**0.5)
-        return Scores(distance.clip(0, 1), *out[1:])
-
-    def first_counts(self, probe: Probe, shift: int) -> tuple[float, float]:
-        """Return the overlap and the differing bits of the first reference, at just one of the probe's shifts."""
-        from iriskit.matching import kernel
-
-        position, out = probe.shifts.tolist().index(shift), np.empty((4, 1), np.float32)
-        one_shift = (values[position : position + 1] for values in (*probe.rows, probe.shifts))
-        kernel.search(*one_shift, self.blocks, np.arange(1), out)
-        return float(out[1, 0]), float(out[2, 0])
-
-
 class TemplateIndex(SlicedCodes):
     """References laid out for the kernel. Build one to search them many times.
 
@@ -141,9 +75,7 @@ class TemplateIndex(SlicedCodes):
 
         def fill(blocks: Array) -> None:
             for block in blocks:
-                part = templates[block * BLOCK : (block + 1) * BLOCK]
-                codes = np.frombuffer(b"".join([template.packed for template in part]), np.uint64)
-                self.fill(block, codes.reshape(len(part), -1), np.array([t.redundancy for t in part], np.float32))
+                self.fill_from(block, templates)
 
         map_batch(fill, self._shares())
 
@@ -166,7 +98,7 @@ class TemplateIndex(SlicedCodes):
             0
         """
         self.scheme.require_same(probe.scheme)
-        parts = map_batch(partial(self.block_scores, Probe(probe)), self._shares())
+        parts = map_batch(partial(self.block_scores, Probe(probe, search_shifts(self.scheme))), self._shares())
         return parts[0] if len(parts) == 1 else Scores(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _shares(self) -> list[Array]:
@@ -201,9 +133,25 @@ def distances(
     result = np.empty((len(probes), len(references)), np.float32)
     if result.size:
         common_scheme(probes)
+        if isinstance(references, list) and result.size <= _FEW_PAIRS:
+            return np.array([scores_of_few(probe, references).distance for probe in probes])
         index = references if isinstance(references, TemplateIndex) else TemplateIndex(references)
         map_batch(lambda i: np.copyto(result[i], index.scores(probes[i]).distance), range(len(probes)))
     return result
+
+
+def scores_of_few(probe: Template, references: Sequence[Template]) -> Scores:
+    """Like `TemplateIndex.scores`, without the kernel."""
+    common_scheme([probe, *references])
+    blocks = np.arange(-(-len(references) // BLOCK))
+    return _packed(references).block_scores(Probe(probe, search_shifts(probe.scheme)), blocks)
+
+
+def _packed(references: Sequence[Template]) -> PackedCodes:
+    codes = PackedCodes(references[0].scheme, len(references))
+    for block in range(-(-len(references) // BLOCK)):
+        codes.fill_from(block, references)
+    return codes
 
 
 def compare_templates(
@@ -212,26 +160,24 @@ def compare_templates(
     """One encoder can have several calibrations. The strictest decides, of the templates' own and any others given."""
     check_rate(fmr)
     a.scheme.require_same(b.scheme)
-    probe, index = Probe(a), SlicedCodes(b.scheme, 1)
-    index.fill(0, np.frombuffer(b.packed, np.uint64)[None], np.array([b.redundancy], np.float32))
-    distance, overlap, differing, shift = (float(values[0]) for values in index.block_scores(probe, np.arange(1)))
-    counts_at = partial(index.first_counts, probe)
+    probe, codes = Probe(a, search_shifts(a.scheme)), _packed([b])
+    distance, overlap, differing, shift = (float(values[0]) for values in codes.block_scores(probe, np.arange(1)))
+    overlaps, differences = codes.counts(probe, 0)[:, 0, probe.shifts.argsort()].astype(np.float64)
     raw = differing / overlap if overlap else 0.5
     if matching_rules(a.scheme).raw_is_least:
-        raw = min((wrong / shared for shared, wrong in map(counts_at, probe.shifts) if shared), default=1.0)
-    if abs(shift) < probe.shifts.max():
-        shift += _peak_offset(counts_at(int(shift) - 1), (overlap, differing), counts_at(int(shift) + 1))
+        raw = float(np.min(differences[overlaps > 0] / overlaps[overlaps > 0], initial=1))
+    if abs(shift) < (reach := probe.shifts.max()):
+        shift += _peak_offset(*significance(overlaps, differences)[int(reach + shift) - 1 :][:3].tolist())
     models = a.scheme.impostors, b.scheme.impostors, *calibrations
     chance = max(model.fmr(distance) for model in models) if overlap else 1.0
     return Comparison(chance <= fmr, chance, distance, raw, shift * 360 / a.scheme.columns)
 
 
-def _peak_offset(*counts: tuple[float, float]) -> float:
-    """Return how far the peak lies from the best shift, in columns, given (overlap, differing) before, at and after it.
+def _peak_offset(before: float, best: float, after: float) -> float:
+    """Return how far the peak lies from the best shift, in columns, given the significance before, at and after it.
 
     The agreement of binary codes falls off in a straight line either side, so the peak is a gable, not a parabola.
     """
-    before, best, after = ((overlap - 2 * differing) / math.sqrt(max(overlap, 1)) for overlap, differing in counts)
     drop = best - min(before, after)
     return min(max((after - before) / (2 * drop), -0.5), 0.5) if drop > 0 else 0.0
 

@@ -123,10 +123,10 @@ async def remove_capture(service: Serving, number: CaptureId) -> None:
 
 @router.get("/duplicates")
 async def duplicates(
-    service: Serving, fpir: Annotated[float, Query(gt=0, lt=1)] = DEFAULT_FPIR, turned: bool = False
+    service: Serving, fpir: Annotated[float, Query(gt=0, lt=1)] = DEFAULT_FPIR, fast: bool = False, turned: bool = False
 ) -> Duplicates:
     """Find everyone who is enrolled twice. The time grows with the square of the gallery."""
-    return Duplicates(await service.workers.run_long(service.gallery.duplicates, fpir, turned=turned))
+    return Duplicates(await service.workers.run_long(service.gallery.duplicates, fpir, fast, turned=turned))
 
 
 @router.post("/distinct", status_code=204)

@@ -101,9 +101,8 @@ async def about(service: Serving) -> About:
     """Tell the page the service's limits, measures and codecs."""
 
     def work() -> About:
-        missing = [
-            name for name in CODECS if keeping_errors(lambda codec: check_codec_options(codec, None, None))(name)
-        ]
+        refusal = keeping_errors(partial(check_codec_options, max_bytes=None, bpp=None))
+        missing = [name for name in CODECS if refusal(name)]
         measures = {name: {key: getattr(each, key) for key in _EXPLAINED} for name, each in MEASURES.items()}
         installed = [name for name in CODECS if name not in missing]
         return About(limits.MAX_REQUEST_BYTES, LEAST_SCORE, GOOD_SCORE, measures, installed, missing)

@@ -1,5 +1,6 @@
 """A Dask cluster as a `Pool`. Held values are the results of tasks, so Dask loads them again if a worker is lost."""
 
+import asyncio
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -12,6 +13,7 @@ import distributed
 from iriskit.support.errors import ClusterError, ImageError, IrisError, prefix_errors
 from iriskit.support.files import MAX_FILE_BYTES, NamedBytes, read_file
 from iriskit.support.parallel import enter_batch, keeping_errors
+from iriskit.support.pools import call_each
 
 Result = TypeVar("Result")
 _WAIT_SECONDS = 15  # for the scheduler, and for its first worker
@@ -33,7 +35,7 @@ class _Handle:
 
 
 class Cluster:
-    shard_blocks = 128  # a task costs the scheduler a millisecond or two
+    shard_blocks, holds = 128, True
 
     def __init__(self, scheduler: str) -> None:
         self._scheduler, self._process = scheduler, os.getpid()
@@ -68,13 +70,18 @@ class Cluster:
             self._client.publish_dataset(held, name=name, override=True)
         return handles
 
-    def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
-        functions, handles = [_Sealed(function) for function, _ in visits], [handle for _, handle in visits]
+    def visit(self, functions: Sequence[Callable[[Any], Result]], handles: Sequence[Any]) -> list[list[Result]]:
+        """A task costs the scheduler a millisecond or two, so each worker gets one message for all that it holds."""
+        work, keys = _Sealed(partial(call_each, functions)), _Sealed([handle.key for handle in handles])
         with self._answering():
-            held = self._futures(handles)
-            results = self._client.map(_run, functions, [held[handle.key] for handle in handles], pure=False)
-            self._finish(results)
-            return list(self._client.gather(results))
+            answers = self._client.run(_visit_held, work, keys, on_error="ignore").values()
+            results = {key: result for answer in answers for key, result in answer.items()}
+            # What a lost worker held is loaded again. An error, too, shows here.
+            if lost := self._futures([handle for handle in handles if handle.key not in results]):
+                tasks = self._client.map(_run, [work] * len(lost), list(lost.values()), pure=False)
+                self._finish(tasks)
+                results.update(zip(lost, self._client.gather(tasks), strict=True))
+        return [[results[handle.key][n] for handle in handles] for n in range(len(functions))]
 
     def close(self) -> None:
         if os.getpid() == self._process:
@@ -121,6 +128,18 @@ def _portable(item: object) -> object:
 def _run(function: _Sealed, *arguments: object) -> object:
     enter_batch()
     return function.value(*arguments)
+
+
+async def _visit_held(work: _Sealed, keys: _Sealed, dask_worker: Any) -> dict[str, object]:
+    """Share out a worker's own values among its threads."""
+
+    def visit(share: list[tuple[str, object]]) -> dict[str, object]:
+        return {key: _run(work, value) for key, value in share}
+
+    held = [(key, dask_worker.data[key]) for key in keys.value if key in dask_worker.data]
+    threads, loop = dask_worker.state.nthreads, asyncio.get_running_loop()
+    parts = (loop.run_in_executor(dask_worker.executor, visit, held[n::threads]) for n in range(threads))
+    return {key: result for part in await asyncio.gather(*parts) for key, result in part.items()}
 
 
 def _attempt(function: _Sealed, item: _Sealed) -> object:

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cache
 from itertools import islice
+from operator import length_hint
 from pathlib import Path
 from typing import TypeVar
 
@@ -80,12 +81,26 @@ def map_batch(
 
 def tracked(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
     """Yield the items, with a progress bar if stderr is a terminal."""
-    if not (sys.stderr and sys.stderr.isatty()):
-        return iter(items)
-    from rich.console import Console
-    from rich.progress import track
+    return _with_bar(((item, 1) for item in items), title, total or length_hint(items) or None)
 
-    return iter(track(items, title, total, console=Console(stderr=True), transient=True))
+
+def tracked_work(items: Sequence[tuple[Item, int]], title: str) -> Iterator[Item]:
+    """Like `tracked`, for items that each come with their amount of work."""
+    return _with_bar(items, title, sum(work for _, work in items))
+
+
+def _with_bar(items: Iterable[tuple[Item, int]], title: str, total: int | None) -> Iterator[Item]:
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield from (item for item, _ in items)
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        bar = progress.add_task(title, total=total)
+        for item, work in items:
+            yield item
+            progress.advance(bar, work)
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -1,6 +1,7 @@
 """Where work runs: on this machine's cores, or on a Dask cluster. Both take the same functions."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain, product
 from typing import Any, Protocol, TypeVar
 
 from iriskit.support.errors import ClusterError, IrisError
@@ -8,10 +9,12 @@ from iriskit.support.parallel import batches, core_count, keeping_errors, map_ba
 
 Result = TypeVar("Result")
 _ITEMS_A_THREAD = 32  # in one round: enough to keep it busy, and few enough to hold in memory
+_RUNS_A_THREAD = 8
 
 
 class Pool(Protocol):
-    shard_blocks: int  # how much of a gallery one task searches
+    shard_blocks: int  # how much of a gallery is loaded, and searched, at a time
+    holds: bool  # whether `hold` keeps anything
 
     @property
     def threads(self) -> int: ...
@@ -22,8 +25,8 @@ class Pool(Protocol):
     def hold(self, name: str, loaders: Mapping[str, Callable[[], object]]) -> list[Any]:
         """Keep just these values in memory, and return their handles. A key that is held is not loaded again."""
 
-    def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
-        """Call each function with the value behind its handle, where that value is."""
+    def visit(self, functions: Sequence[Callable[[Any], Result]], handles: Sequence[Any]) -> list[list[Result]]:
+        """Call each function with the value behind each handle, where that value is. Give a list for each function."""
 
     def close(self) -> None: ...
 
@@ -47,7 +50,7 @@ def stream(
 
 
 class Cores:
-    shard_blocks = 32
+    shard_blocks, holds = 32, True
 
     def __init__(self, workers: int | None = None) -> None:
         self.threads = workers or core_count()
@@ -62,8 +65,13 @@ class Cores:
         held.update(zip(missing, map_batch(lambda key: loaders[key](), missing, workers=self.threads), strict=True))
         return [held[key] for key in loaders]
 
-    def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
-        return map_batch(lambda visit: visit[0](visit[1]), visits, workers=self.threads)
+    def visit(self, functions: Sequence[Callable[[Any], Result]], handles: Sequence[Any]) -> list[list[Result]]:
+        calls = list(product(functions, handles))
+        # In runs, since handing a thread one call takes as long as the coarse pass of a shard does.
+        runs = list(batches(calls, -(-len(calls) // (_RUNS_A_THREAD * self.threads)) or 1))
+        done = map_batch(lambda run: [function(value) for function, value in run], runs, workers=self.threads)
+        results = list(chain(*done))
+        return [results[n * len(handles) : (n + 1) * len(handles)] for n in range(len(functions))]
 
     def close(self) -> None:
         self._held = {}
@@ -72,10 +80,15 @@ class Cores:
 class UncachedCores(Cores):
     """Holds nothing, and loads a value for each visit. For one visit that is quicker: fresh memory is slow to get."""
 
-    shard_blocks = 16
+    shard_blocks, holds = 16, False
 
     def hold(self, name: str, loaders: Mapping[str, Callable[[], object]]) -> list[Any]:
         return list(loaders.values())
 
-    def visit(self, visits: Sequence[tuple[Callable[[Any], Result], Any]]) -> list[Result]:
-        return map_batch(lambda visit: visit[0](visit[1]()), visits, workers=self.threads)
+    def visit(self, functions: Sequence[Callable[[Any], Result]], handles: Sequence[Any]) -> list[list[Result]]:
+        by_value = map_batch(lambda load: call_each(functions, load()), handles, workers=self.threads)
+        return [[results[n] for results in by_value] for n in range(len(functions))]
+
+
+def call_each(functions: Sequence[Callable[[Any], Result]], value: object) -> list[Result]:
+    return [function(value) for function in functions]

@@ -1,5 +1,6 @@
 """Running ONNX networks."""
 
+import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +16,7 @@ from iriskit.support.parallel import core_count, in_batch
 Model = TypeVar("Model")
 
 SHIPPED_MODELS = Path(__file__).parent.with_name("models")
+_SHIPPED_PREFIX = f"{SHIPPED_MODELS}{os.sep}"
 MAX_MODEL_BYTES = 2**31  # the most that one ONNX file can hold
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Our networks run for a few milliseconds, which more threads than this do not shorten.
@@ -24,7 +26,9 @@ _NO_GPU = "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxrunti
 
 def load_once(load: Callable[[Path, str], Model], path: Path, option: str) -> Model:
     """Return `load(path, option)`, which runs again only when the file, or a file in the folder, has changed."""
-    written = max(file.stat().st_mtime_ns for file in (path, *(path.iterdir() if path.is_dir() else ())))
+    written = 0  # asking the disk about the shipped models would take a thirtieth of each image's time
+    if not str(path).startswith(_SHIPPED_PREFIX):
+        written = max(file.stat().st_mtime_ns for file in (path, *(path.iterdir() if path.is_dir() else ())))
     return cast(Model, _loaded(load, path, option, written))
 
 
