@@ -8,11 +8,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from common import ALL_SETS, SETS, captures, save
+from common import ALL_SETS, ENCODERS, SETS, captures, save
 from peer import open_iris_distances
 
 import iriskit
-from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.core.impostors import DEFAULT_FMR
 from iriskit.evaluation.metrics import ErrorCurve
 from iriskit.evaluation.pairs import distance_matrix
@@ -23,7 +22,11 @@ from iriskit.matching.fusion import fuse_templates
 from iriskit.support.parallel import keeping_errors, map_batch
 
 OTHERS = SETS[1:]
-PAIRED = (("learned", "open-iris"), ("learned", "learned-1"), ("gabor", "open-iris"), ("ordinal", "gabor"))
+PAIRED = (
+    *((name, "open-iris") for name in ("learned", "open", "gabor")),
+    ("learned", "learned-1"),
+    ("ordinal", "gabor"),
+)
 
 
 def figures(evaluation, paired):
@@ -88,8 +91,8 @@ def across_dilation(listed, templates, encoders):
 
 
 def main(extra):
-    encoders = {Path(name).stem: iriskit.load_encoder(name) for name in (*SHIPPED_ENCODERS, *extra)}
-    paired = [*PAIRED, *((Path(name).stem, "open-iris") for name in extra)]
+    encoders = {Path(name).stem: iriskit.load_encoder(name) for name in (*ENCODERS, *extra)}
+    paired = [pair for pair in PAIRED if pair[0] in encoders] + [(Path(name).stem, "open-iris") for name in extra]
     results, evaluations = {}, {}
     for name in ALL_SETS:
         listed = captures(name)
@@ -100,8 +103,7 @@ def main(extra):
         if name == "lamp":
             results["lamp misses across dilation"] = across_dilation(listed, templates, encoders)
             results["lamp fusion"] = {
-                system: fusion(listed, templates[system], encoders[system].scheme.impostors)
-                for system in SHIPPED_ENCODERS
+                system: fusion(listed, templates[system], encoders[system].scheme.impostors) for system in ENCODERS
             }
     results["others pooled"] = figures(pooled([evaluations[name] for name in OTHERS]), paired)
     save("accuracy", results)

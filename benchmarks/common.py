@@ -10,6 +10,7 @@ import sys
 import time
 from pathlib import Path
 
+from iriskit.api.names import DEFAULT_ENCODER, OPEN, SHIPPED_ENCODERS
 from iriskit.datasets.captures import load_captures
 from iriskit.support.parallel import core_count
 
@@ -19,6 +20,9 @@ SPLIT = os.environ.get("IRISKIT_SPLIT", "test")
 SETS = ("lamp", "interval", "iitd", "mmu1")  # near-infrared
 ALL_SETS = (*SETS, "ubiris1", "ubiris2", "upol")
 HERE = Path(__file__).parent
+# With IRISKIT_MODELS=open, a benchmark measures the open models throughout, and saves its results apart.
+IS_OPEN = DEFAULT_ENCODER == OPEN
+ENCODERS = [name for name in SHIPPED_ENCODERS if (name == OPEN) == IS_OPEN]
 # A child reports its parent's peak memory if that is higher, so a small process stands in between.
 _LAUNCHER = """
 import resource, subprocess, sys, time
@@ -72,4 +76,4 @@ def save(name, results):
     print(text)
     if SPLIT == "test":
         (HERE / "results").mkdir(exist_ok=True)
-        (HERE / "results" / f"{name}.json").write_text(text + "\n")
+        (HERE / "results" / f"{name}{'_open' * IS_OPEN}.json").write_text(text + "\n")

@@ -7,10 +7,9 @@ import zlib
 from functools import cache, partial
 
 import numpy as np
-from common import ALL_SETS, captures, save
+from common import ALL_SETS, ENCODERS, captures, save
 
 import iriskit
-from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.core.geometry import pixel_grid
 from iriskit.datasets.captures import numbered
@@ -83,9 +82,7 @@ def flawed_templates(capture):
         changed = flaw(eye, 0.8, np.random.default_rng(0)).image
         strip = keeping_errors(lambda image: segment_and_unwrap(image)[1])(changed)
         failed = isinstance(strip, iriskit.IrisError)
-        rows.append(
-            [strip if failed else keeping_errors(iriskit.load_encoder(name))(strip) for name in SHIPPED_ENCODERS]
-        )
+        rows.append([strip if failed else keeping_errors(iriskit.load_encoder(name))(strip) for name in ENCODERS])
     return rows
 
 
@@ -108,14 +105,14 @@ def counts(listed, templates, model):
 
 
 def main():
-    results = {name: {flaw: {} for flaw in ("untouched", *FLAWS)} for name in SHIPPED_ENCODERS}
+    results = {name: {flaw: {} for flaw in ("untouched", *FLAWS)} for name in ENCODERS}
     for data_set in ALL_SETS:
         listed = captures(data_set)
-        untouched = encode_with_each(listed, list(SHIPPED_ENCODERS))
+        untouched = encode_with_each(listed, list(ENCODERS))
         chosen = listed[:: 1 if len(listed) <= SMALL_SET else 2]
         attempts = zip(chosen, map_batch(keeping_errors(flawed_templates), chosen, progress=data_set), strict=True)
         chosen, rows = zip(*(pair for pair in attempts if isinstance(pair[1], list)), strict=True)
-        for e, encoder in enumerate(SHIPPED_ENCODERS):
+        for e, encoder in enumerate(ENCODERS):
             model = iriskit.load_encoder(encoder).scheme.impostors
             results[encoder]["untouched"][data_set] = counts(listed, untouched[e], model)
             for f, flaw in enumerate(FLAWS):

@@ -1,30 +1,30 @@
-"""A gallery of millions: real `test` probes among made-up distractors. Leave the machine otherwise idle.
+"""A gallery of a million: real `test` probes among the codes of `train` subjects. Leave the machine otherwise idle.
 
-usage: python benchmarks/gallery.py [search]
+usage: python benchmarks/gallery.py
 
-`search` measures only the search of a million, in a third of the time.
-The whole needs 16 GB of memory and as much temporary disk. Distractors prove speed, not error rates.
+It needs 12 GB of memory and 6 GB of temporary disk. Repeated strangers prove speed, not error rates.
 """
 
+import secrets
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import distributed
 import faiss
 import numpy as np
 from common import captures, median_seconds, process, save, timed
-from distractors import Distractors
+from distractors import real_codes, strangers
 
 import iriskit
-from iriskit.matching import kernel, sketch
-from iriskit.matching.codes import BLOCK
-from iriskit.matching.scores import Probe, search_shifts
-from iriskit.support.parallel import map_batch
+from iriskit.matching.scores import search_shifts
+from iriskit.support.cluster import Cluster
 
-MILLION = 1_000_000
+SIZES = 300_000, 1_000_000
 _MEMORY = """
 import sys, iriskit
 gallery = iriskit.Gallery(sys.argv[1])
@@ -33,124 +33,82 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
-def bare_kernel(index, probe):
-    """The kernel alone, over one array, on the same cores."""
-    prepared = Probe(probe)
-
-    def search(chosen):
-        out = np.empty((4, len(chosen) * BLOCK), np.float32)
-        kernel.search(*prepared.rows, prepared.shifts, index.blocks, chosen, out)
-
-    map_batch(search, np.array_split(np.arange(len(index.blocks)), 32))
+def mean_ms(function, inputs):
+    """The mean, since the few probes that many strangers pass are a real cost of the coarse pass."""
+    function(inputs[0])
+    return 1e3 * statistics.mean(timed(function, item) for item in inputs)
 
 
-def peers(gallery, distractors, probes):
-    references = [template for _, template in distractors(0, MILLION)]
-    index, flat = iriskit.TemplateIndex(references), faiss.IndexBinaryFlat(probes[0].bits.size)
-    flat.add(np.array([np.frombuffer(t.packed[: flat.code_size], np.uint8) for t in references]))
-    searches = {
-        "exact": gallery.identify,
-        "fast": lambda probe: gallery.identify(probe, fast=True),
-        "kernel": lambda probe: bare_kernel(index, probe),
-        "faiss": lambda p: flat.search(
-            np.array([np.packbits(np.roll(p.bits, s, axis=1), bitorder="little") for s in search_shifts(p.scheme)]), 1
-        ),
-    }
-    results = {"first_fast_search_seconds": timed(searches["fast"], probes[0])}
-    return results | {f"{name}_ms": 1e3 * median_seconds(search, probes) for name, search in searches.items()}
-
-
-def likeness(distractors, real, eyes):
-    """Compare the distractors with real strangers: their distances, and how often they pass the coarse pass."""
-    made_up = [template for _, template in distractors(0, len(real))]
-    results, strangers = {}, eyes[:, None] != eyes
-    for name, references in (("real", real), ("made_up", made_up)):
-        between, passes = iriskit.distances(real, references)[strangers], []
-        for eye in set(eyes.tolist()):
-            others = iriskit.TemplateIndex([t for t, other in zip(references, eyes, strict=True) if other != eye])
-            sketches = sketch.sketches_of(others)
-            for position in np.flatnonzero(eyes == eye):
-                passes.append(len(sketch.promising_blocks(*sketch.voters_of(real[position]), sketches)) / len(others))
-        results[name] = {"mean": float(between.mean()), "sd": float(between.std()), "passing": np.mean(passes)}
+def searches(path, probes, key=None):
+    with iriskit.Gallery(path, key=key) as gallery:
+        results = {"templates": len(gallery), "load_seconds": timed(gallery.load)}
+        fast = partial(gallery.identify, fast=True)
+        results["first_fast_search_seconds"] = results["load_seconds"] + timed(fast, probes[0])
+        results |= {"exact_ms": mean_ms(gallery.identify, probes[::8]), "fast_ms": mean_ms(fast, probes)}
+        results["times_exact"] = results["exact_ms"] / results["fast_ms"]
+        results["identify_all_fast_ms"] = 1e3 * timed(partial(gallery.identify_all, fast=True), probes) / len(probes)
+        numbers = range(1000, SIZES[0], SIZES[0] // 20)
+        results["by_id_ms"] = 1e3 * median_seconds(gallery.subject, [f"stranger {n}" for n in numbers])
+        results["by_word_ms"] = 1e3 * median_seconds(lambda n: gallery.subjects(search=str(n)), numbers)
     return results
 
 
-def fast_loss(gallery, probes, labels, enrolled):
-    """The exact search's true matches are its own enrolled capture's distance under the threshold."""
-    size, exact, lost = gallery.load(), 0, 0
-    threshold = gallery.encoder.scheme.impostors.threshold(1e-3 / size)
-    for probe, label in zip(probes, labels, strict=True):
-        mates = {name for name, own in enrolled[label] if iriskit.compare(probe, own).distance <= threshold}
-        exact, lost = exact + len(mates), lost + len(mates - {c.subject for c in gallery.identify(probe, fast=True)})
-    return {"probes": len(probes), "exact_matches": exact, "lost": lost}
+def faiss_ms(codes, probes):
+    flat = faiss.IndexBinaryFlat(probes[0].bits.size)
+    packed = np.array([np.frombuffer(code.packed[: flat.code_size], np.uint8) for code in codes])
+    flat.add(np.resize(packed, (SIZES[-1], flat.code_size)))
+    turned = [[np.packbits(np.roll(p.bits, s, 1), bitorder="little") for s in search_shifts(p.scheme)] for p in probes]
+    return mean_ms(lambda query: flat.search(np.array(query), 1), turned)
+
+
+def enrolment(path, listed):
+    """Enrol strangers' images, and search for others of theirs."""
+    with iriskit.Gallery(path) as gallery:
+        search = mean_ms(gallery.identify, [capture.path for capture in listed])
+        enrol = statistics.mean(timed(gallery.enroll_all, [(str(c.identity), c.path)]) for c in listed)
+        return {"ms": 1e3 * enrol, "searches": 1e3 * enrol / search}
 
 
 def on_a_cluster(path, probes):
+    """With one block to a shard, a million make as many shards as 128 million would."""
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    Cluster.shard_blocks = 1
     with (
         distributed.LocalCluster(**options) as cluster,
-        iriskit.Gallery(path, scheduler=cluster.scheduler_address) as g,
+        iriskit.Gallery(path, scheduler=cluster.scheduler_address) as gallery,
     ):
-        return {"load_seconds": timed(g.load), "exact_ms": 1e3 * median_seconds(g.identify, probes)}
+        results = {"load_seconds": timed(gallery.load), "shards": -(-gallery.load() // 256)}
+        before = cluster.scheduler.n_tasks
+        results["exact_ms"] = mean_ms(gallery.identify, probes)
+        return results | {"tasks_a_search": (cluster.scheduler.n_tasks - before) / (len(probes) + 1)}
 
 
-def all_duplicates(gallery, distractors, count):
-    index = iriskit.TemplateIndex(own := [template for _, template in distractors(0, count)])
-    expected, started, pairs = gallery.duplicates_seconds(), time.perf_counter(), gallery.duplicates()
-    return {
-        "seconds": time.perf_counter() - started,
-        "expected_seconds": expected,
-        "kernel_seconds": timed(map_batch, lambda probe: bare_kernel(index, probe), own[::20]) * 10,
-        "pairs": len(pairs),
-    }
-
-
-def main(only_search):
-    listed, distractors = captures("lamp"), Distractors()
-    real = map_batch(iriskit.encode, [capture.path for capture in listed])
-    labels, sample = [capture.identity for capture in listed], real[::40]
-    eyes = np.unique(labels, axis=0, return_inverse=True)[1]
-    results, growth = {"distractors": likeness(distractors, real, eyes)}, {}
+def main():
+    listed, codes = captures("lamp"), real_codes(captures("lamp", "train")[::2])
+    probes, results, held = real_codes(listed[::6]), {}, 0
     with tempfile.TemporaryDirectory() as folder:
-        path, export, enrolled = Path(folder) / "people.db", Path(folder) / "people.jsonl", {}
-        with iriskit.Gallery(path) as gallery:
-            gallery.import_templates(distractors(0, 20_000))
-            if not only_search:
-                results["duplicates_of_20000"] = all_duplicates(gallery, distractors, 20_000)
-            gallery.import_templates(distractors(20_000, 80_000))
-            growth[100_000] = 1e3 * median_seconds(gallery.identify, sample)
-            # Five captures of each eye, each under its own name and in its own block, so that none shelters another.
-            firsts = [position for position in range(len(real)) if labels[:position].count(labels[position]) < 5]
-
-            def mixed():
-                for number, position in enumerate(firsts):
-                    enrolled.setdefault(labels[position], []).append((f"real {position}", real[position]))
-                    yield enrolled[labels[position]][-1]
-                    yield from distractors(100_000 + 5000 * number, 900_000 // len(firsts) - 1)
-
-            gallery.import_templates(mixed())
-            results["million"] = peers(gallery, distractors, sample) | {"templates": gallery.load()}
-            growth[MILLION] = results["million"]["exact_ms"]
-            rest = sorted(set(range(len(real))) - set(firsts))
-            results["fast_loss"] = fast_loss(gallery, [real[i] for i in rest], [labels[i] for i in rest], enrolled)
-            if only_search:
-                save("gallery_search", results | {"exact_ms_by_size": growth})
-                return
-            results["million"]["export_seconds"] = timed(gallery.export, export)
+        path, sealed, key = Path(folder) / "people.db", Path(folder) / "sealed.db", secrets.token_bytes(32)
+        for size in SIZES:
+            with iriskit.Gallery(path) as gallery:
+                seconds = timed(gallery.import_templates, strangers(codes, held, size - held))
+            if not held:
+                searches(path, probes[:2])  # compiles the kernels
+            results[size], held = searches(path, probes) | {"imported_a_second": (size - held) / seconds}, size
+        shutil.copy(path, sealed)
+        with iriskit.Gallery(sealed) as gallery:
+            seconds = timed(gallery.change_key, key)
+        results["encrypted"] = searches(sealed, probes, key) | {"encrypting_seconds": seconds}
+        sealed.unlink()
         peak = subprocess.check_output([sys.executable, "-c", _MEMORY, path, listed[0].path])
-        results["million"] |= {
-            "memory_over_codes": 1024 * int(peak) / MILLION / len(real[0].packed),
-            "identify_command": process("identify", "-g", path, listed[-1].path),
-            "import_command": process("gallery", "import", export, "-g", Path(folder) / "copy.db", runs=0),
-            "cluster_of_two": on_a_cluster(path, sample),
+        results |= {
+            "faiss_ms": faiss_ms(codes, probes[:5]),
+            "memory_over_codes": 1024 * int(peak) / SIZES[-1] / len(probes[0].packed),
+            "identify_command": process("identify", "-g", path, listed[-1].path, runs=1),
+            "cluster_of_two": on_a_cluster(path, probes[::8]),
+            "enrolment": enrolment(path, listed[::40]),
         }
-        for spent in (export, Path(folder) / "copy.db"):
-            spent.unlink()
-        with iriskit.Gallery(path) as gallery:
-            gallery.import_templates(distractors(2 * MILLION, 4 * MILLION))
-            growth[5 * MILLION] = 1e3 * median_seconds(gallery.identify, sample)
-    save("gallery", results | {"exact_ms_by_size": growth})
+    save("gallery", results)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] == ["search"])
+    main()

@@ -5,10 +5,9 @@ usage: python benchmarks/lenses.py
 
 from itertools import product
 
-from common import ALL_SETS, DATA, SPLIT, captures, save
+from common import ALL_SETS, DATA, ENCODERS, SPLIT, captures, save
 
 import iriskit
-from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.gallery.preparation import LEAST_SCORE
 from iriskit.support.parallel import keeping_errors, map_batch
 
@@ -34,7 +33,7 @@ def left_against_right(folder):
     """Count the matches between one person's two eyes, which are different irises."""
     results = refusals(sorted(folder.iterdir()))
     pairs = list(product(folder.glob("*Left*"), folder.glob("*Right*")))
-    for name in SHIPPED_ENCODERS:
+    for name in ENCODERS:
         outcomes = map_batch(keeping_errors(lambda pair, name=name: iriskit.compare(*pair, encoder=name).match), pairs)
         results[name] = {"pairs": len(pairs), "matched": outcomes.count(True)}
     return results

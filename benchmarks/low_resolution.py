@@ -8,12 +8,13 @@ Name for each set an encoder that was trained without it, to see what a camera t
 import sys
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 from accuracy import figures
-from common import SETS, captures, save
+from common import ENCODERS, SETS, captures, save
 from peer import open_iris_distances
 
 import iriskit
@@ -26,7 +27,9 @@ RADIUS, CONTRAST, NOISE = 50, 0.5, 3  # pixels, about the mean, grey levels
 
 def reduced(listed, folder):
     """Write the captures as the poor camera would take them. All shrink alike, to a median radius of `RADIUS`."""
-    found = map_batch(keeping_errors(iriskit.segment), [capture.path for capture in listed[::5]])
+    found = map_batch(
+        keeping_errors(partial(iriskit.segment, segmenter="compact")), [capture.path for capture in listed[::5]]
+    )
     scale = RADIUS / np.median([f.iris_boundary.radius for f in found if isinstance(f, iriskit.Segmentation)])
 
     def write(position):
@@ -43,7 +46,7 @@ def reduced(listed, folder):
 def main(left_out):
     results = {}
     for name in SETS:
-        encoders = {"learned": "learned", "learned-1": "learned-1", "gabor": "gabor"}
+        encoders = {encoder: encoder for encoder in ENCODERS if encoder != "ordinal"}
         encoders |= {"set left out": left_out[name]} if name in left_out else {}
         with tempfile.TemporaryDirectory() as folder:
             listed = reduced(captures(name), Path(folder))

@@ -11,15 +11,16 @@ import numpy as np
 from common import DATA, HERE
 
 import iriskit
+from iriskit.segmentation.compact import LABELLER_FILE, LOCATOR_FILE
 from iriskit.support.parallel import keeping_errors, map_batch
 from iriskit.support.runtime import SHIPPED_MODELS
 
 
 def open_iris_distances(paths):
-    """Return its default matcher's distances, on our segmentation. Images that we cannot segment are infinite."""
+    """Return its default matcher's distances, on the research segmentation. Where that fails they are infinite."""
     # It is slow, so its result is kept beside the data until the images or the segmenter change.
     key = hashlib.sha256()
-    for file in (*sorted((SHIPPED_MODELS / "segmenter").glob("*.onnx")), *paths):
+    for file in (*(SHIPPED_MODELS / "segmenter" / name for name in (LOCATOR_FILE, LABELLER_FILE)), *paths):
         key.update(file.read_bytes())
     kept = DATA / "open-iris" / f"{key.hexdigest()[:16]}.npy"
     if kept.exists():
@@ -77,7 +78,7 @@ def _hand_over(paths, folder, classes):
 
     def write(position):
         image = iriskit.read_image(paths[position])
-        found = iriskit.segment(image)
+        found = iriskit.segment(image, "compact")
         arrays = {"pupil": found.pupil_boundary.points(angles), "iris": found.iris_boundary.points(angles)}
         if classes:
             arrays["classes"] = [found.eyeball, found.iris | found.pupil, found.pupil, found.eyelashes]

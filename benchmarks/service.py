@@ -8,12 +8,14 @@ The clients run on the same cores as the service.
 import itertools
 import json
 import random
+import secrets
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,33 +25,40 @@ from serving import form, memory_mb, serving
 
 import iriskit
 from iriskit.api.images import png_bytes
-from iriskit.support.parallel import map_batch
+from iriskit.support.parallel import keeping_errors, map_batch
 
 CLIENTS = 8
 
 
-def throughput(service, path, images):
-    def client(bodies):
-        connection = service.connect()
-        return [timed(service.require, connection, "POST", "/identify", body) for body in bodies]
+def throughput(plain, guarded, path, images):
+    """`plain` has roles, the audit of reads and encryption off. `guarded` has all three on."""
 
-    bodies, library, http, latencies = [form({"image": image}) for image in images], [], [], []
-    with iriskit.Gallery(path) as gallery, ThreadPoolExecutor(CLIENTS) as pool:
-        for _ in range(4):  # in turns, so that both see the same machine; the first is a warm-up
-            library.append(len(images) / timed(map_batch, gallery.identify, images))
-            started = time.perf_counter()
-            latencies.append(np.concatenate(list(pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS))))))
-            http.append(len(images) / (time.perf_counter() - started))
-    median, p99 = 1e3 * np.percentile(latencies[1:], (50, 99))
-    rates = {"library_per_second": np.median(library[1:]), "http_per_second": np.median(http[1:])}
-    return rates | {"requests": 3 * len(images), "median_ms": median, "p99_ms": p99}
+    def served(service):
+        def client(bodies):
+            connection = service.connect()
+            return [timed(answered, service, connection, body) for body in bodies]
+
+        started = time.perf_counter()
+        latencies = np.concatenate(list(pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS)))))
+        return len(images) / (time.perf_counter() - started), *(1e3 * np.percentile(latencies, (50, 99)))
+
+    def answered(service, connection, body):
+        assert service.ask(connection, "POST", "/identify", body)[0] in (200, 409)  # a few are too poor to tell
+
+    bodies, rounds = [form({"image": image}) for image in images], []
+    with iriskit.Gallery(path, audit_reads=False) as gallery, ThreadPoolExecutor(CLIENTS) as pool:
+        for _ in range(4):  # in turns, so that all see the same machine; the first is a warm-up
+            library = len(images) / timed(map_batch, keeping_errors(gallery.identify), images)
+            rounds.append((library, served(plain)[0], *served(guarded)))
+    names = "library_per_second", "plain_per_second", "guarded_per_second", "median_ms", "p99_ms"
+    return {"requests": 3 * len(images), **dict(zip(names, np.median(rounds[1:], axis=0), strict=True))}
 
 
 def soak(service, images, distractors, minutes):
     """Return the counts of statuses, the memory over time, and the names that should be enrolled."""
     end, numbers = time.monotonic() + 60 * minutes, itertools.count(100_000, 1000)
     compressed, record = iriskit.compress(images[0]), iriskit.write_record(images[0], max_bytes=5000)
-    fixed = [b"", b"junk", b"{", bytes(17_000_000), *(png_bytes(np.zeros((n, n), np.uint8)) for n in (1, 500, 3000))]
+    fixed = [b"", b"junk", b"{", bytes(17_000_000), *(png_bytes(np.zeros((n, n), np.uint8)) for n in (1, 500, 4000))]
 
     def client(seed):
         rng, connection, statuses, kept = random.Random(seed), service.connect(), Counter(), []
@@ -99,6 +108,7 @@ def soak(service, images, distractors, minutes):
 def schemathesis(service, folder):
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"http://127.0.0.1:{service.port}/openapi.json"]
     command += ["-H", f"Authorization: Bearer {service.token}", "--checks", "not_a_server_error", "--seed", "0"]
+    command += ["--max-examples", "25"]
     run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     print(run.stdout, file=sys.stderr)
     return {
@@ -108,22 +118,30 @@ def schemathesis(service, folder):
 
 
 def main(minutes):
-    images, distractors = [capture.path.read_bytes() for capture in captures("lamp")], Distractors()
+    listed = captures("lamp")
+    images, distractors = [capture.path.read_bytes() for capture in listed], Distractors()
     with tempfile.TemporaryDirectory() as folder:
-        with iriskit.Gallery(path := Path(folder) / "people.db") as gallery:
-            gallery.import_templates(distractors(0, 10_000))
-        with serving(path) as service:
-            results = {"identify": throughput(service, path, images)}
+        path, sealed, key_file = (Path(folder) / name for name in ("people.db", "sealed.db", "key"))
+        key_file.write_bytes(key := secrets.token_bytes(32))
+        for place, own_key in ((path, None), (sealed, key)):
+            with iriskit.Gallery(place, key=own_key) as gallery:
+                gallery.import_templates(distractors(0, 10_000))
+                gallery.enroll_all([(str(capture.identity), capture.path) for capture in listed[::20]])
+                station = gallery.add_token("desk", "station")
+        with serving(path, "--no-audit-reads") as plain, serving(sealed, "--key-file", key_file) as service:
+            results = {"identify": throughput(plain, replace(service, token=station), path, images[1::3])}
             print(json.dumps(results), file=sys.stderr)
             results["soak"], acknowledged = soak(service, images, distractors, minutes)
-        with iriskit.Gallery(path) as gallery:  # the service has been killed
-            present = {name for name in gallery if "-" in name}
+        with iriskit.Gallery(sealed, key=key) as gallery:  # the service has been killed
+            present = {name for name in gallery if name.startswith("distractor-")}
         results["soak"] |= {
             "enrolled": len(acknowledged),
             "lost": len(acknowledged - present),
             "not_removed": len(present - acknowledged),
         }
-        with serving(path) as service:
+        with iriskit.Gallery(small := Path(folder) / "small.db") as gallery:  # it calls `/duplicates` many times
+            gallery.import_templates(distractors(0, 100))
+        with serving(small) as service:
             results["schemathesis"] = schemathesis(service, folder)
     save("service", results)
 

@@ -39,9 +39,9 @@ class Service:
 
 
 @contextmanager
-def serving(gallery):
+def serving(gallery, *options):
     token, started = secrets.token_hex(16), time.perf_counter()
-    line = [sys.executable, "-m", "iriskit", "serve", "-g", gallery, "--port", "0"]
+    line = [sys.executable, "-m", "iriskit", "serve", "-g", gallery, "--port", "0", *options]
     with (
         Path(f"{gallery}.log").open("w") as log,
         subprocess.Popen(line, env=os.environ | {"IRISKIT_TOKEN": token}, stdout=subprocess.PIPE, stderr=log) as server,

@@ -5,19 +5,22 @@ usage: python benchmarks/speed.py
 
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import faiss
 import numpy as np
-from common import captures, median_seconds, process, save
+from common import captures, median_seconds, process, save, timed
 from peer import card_network, open_iris_times
 from PIL import Image
 
 import iriskit
-from iriskit.api.names import SHIPPED_ENCODERS
+from iriskit.api.names import OPEN, SHIPPED_ENCODERS
+from iriskit.api.segmenters import LoadedSegmenter
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.matching.scores import search_shifts
-from iriskit.support.parallel import map_batch
+from iriskit.support.parallel import core_count, keeping_errors, map_batch
 from iriskit.support.runtime import Network
 
 REFERENCES = 100_000
@@ -27,7 +30,8 @@ def encoding(paths, peer):
     strips = [segment_and_unwrap(iriskit.read_image(path))[1] for path in paths]
     results = {}
     for name in SHIPPED_ENCODERS:
-        seconds = median_seconds(lambda path, name=name: iriskit.encode(path, name), paths)
+        segmenter = OPEN if name == OPEN else "compact"
+        seconds = median_seconds(partial(iriskit.encode, encoder=name, segmenter=segmenter), paths)
         extraction = median_seconds(iriskit.load_encoder(name), strips)
         results[name] = {
             "ms": 1e3 * seconds,
@@ -82,7 +86,31 @@ def sizes(folder):
     return results
 
 
+def stream(paths):
+    """Return the frames a second, with quality and advice on each. The eye drifts, and is another every 25 frames."""
+    frames = [
+        np.roll(image, (step // 2, step), (0, 1)) for image in map(iriskit.read_image, paths[::5]) for step in range(25)
+    ]
+    list(iriskit.assess_frames(frames[:9]))
+    return len(frames) / timed(list, iriskit.assess_frames(frames))
+
+
+def attack_check(listed):
+    """Identify enrolled eyes in a small gallery, with the attack detector and without."""
+    with tempfile.TemporaryDirectory() as folder, iriskit.Gallery(Path(folder) / "people.db") as gallery:
+        gallery.enroll_all([(str(capture.identity), capture.path) for capture in listed[::20]])
+        probes = [capture.path for capture in listed[1::10]]
+        checked, unchecked = (
+            median_seconds(keeping_errors(partial(gallery.identify, allow_attack=allow)), probes)
+            for allow in (False, True)
+        )
+        with patch.object(LoadedSegmenter, "_with_roll", lambda _, pixels, found: found):
+            neither = median_seconds(keeping_errors(partial(gallery.identify, allow_attack=True)), probes)
+    return {"ms": 1e3 * checked, "without_detector_ms": 1e3 * unchecked, "without_that_or_roll_ms": 1e3 * neither}
+
+
 def main():
+    faiss.omp_set_num_threads(core_count())
     paths = [capture.path for capture in captures("lamp")[::8]]
     peer = open_iris_times(paths[::8])
     with tempfile.TemporaryDirectory() as folder:
@@ -91,6 +119,8 @@ def main():
             "file_to_template": encoding(paths, peer),
             "file_to_template_ms_by_size": sizes(Path(folder)),
             "segment": segmentation(paths),
+            "stream_frames_per_second": stream(paths),
+            "identify": attack_check(captures("lamp")),
             "one_against_100000": {name: matching(paths, name, peer) for name in ("learned", "learned-1", "gabor")},
             "command": {
                 "help": process("--help"),

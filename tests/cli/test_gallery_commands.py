@@ -37,7 +37,7 @@ def test_a_gallery_s_life_by_command(command, tmp_path, eye, monkeypatch):
     assert command("gallery", "export", "all.jsonl").returncode == 0
     assert "duplicate check was skipped" in command("gallery", "import", "all.jsonl", "-g", "copy.db").stderr
     listed = json.loads(command("gallery", "list", "-g", "copy.db", "--json").stdout)
-    assert [list(row.values()) for row in listed] == [["Zoë", 1, 1, 0], ["bob", 0, 0, 1]]
+    assert [list(row.values()) for row in listed] == [["Zoë", 1, 1, 0, {}], ["bob", 0, 0, 1, {}]]
 
 
 def test_identification_figures_count_failures_as_misses(small_manifest):

@@ -61,10 +61,9 @@ def load_encoder(
         return encoder_from_function(name)
     if isinstance(name, str) and (kind := KINDS.get(name)) and kind.foreign:
         return encoder_of(kind.foreign.scheme_of())
-    path = (
-        installed(SHIPPED_MODELS / SHIPPED_ENCODERS[str(name)]) if name in SHIPPED_ENCODERS else Path(name).absolute()
-    )
-    if not path.is_file():
+    if name in SHIPPED_ENCODERS:
+        path = installed(SHIPPED_MODELS, SHIPPED_ENCODERS[str(name)])
+    elif not (path := Path(name).absolute()).is_file():
         raise ModelError(
             f"{name}: no such encoder; use {', '.join(SHIPPED_ENCODERS)}, an encoder file, an ONNX file or a function"
         )

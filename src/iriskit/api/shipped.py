@@ -1,6 +1,7 @@
 """Finding a network's file: in one of the two shipped sets, or where the user says."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,9 +15,10 @@ Segmenter = TypeVar("Segmenter")
 SETS = {"compact": SHIPPED_MODELS, OPEN: SHIPPED_MODELS / OPEN}
 
 
-def installed(path: Path) -> Path:
+@cache
+def installed(folder: Path, *names: str) -> Path:
     """Return a shipped model's path. A site may have deleted the research weights."""
-    if not path.exists():
+    if not (path := folder.joinpath(*names)).exists():
         raise ModelError(f"{path.name} is not installed; to use only the open models, set {MODELS_VARIABLE}={OPEN}")
     return path
 
@@ -24,7 +26,7 @@ def installed(path: Path) -> Path:
 def network_file(name: str | os.PathLike[str], file: str, role: str, verb: str) -> Path:
     """Return the `file` of the set that `name` stands for, or else the path that it is."""
     if name in SETS:
-        return installed(SETS[str(name)] / file)
+        return installed(SETS[str(name)], file)
     if not (path := Path(name).absolute()).is_file():
         raise ModelError(f"{name}: no such {role}; use {', '.join(SETS)}, or a file from 'iriskit train {verb}'")
     return path
@@ -37,6 +39,10 @@ def segmenter_for(start: object, named: Segmenter | None) -> Segmenter | str:
 
 def beside_segmenter(segmenter: object, file: str, device: str) -> Network:
     """Load a network that helps every segmenter: from the segmenter's own folder, or else from the default one's."""
-    names = [name for name in (segmenter, DEFAULT_SEGMENTER) if isinstance(name, str | os.PathLike)]
-    paths = [(SETS[str(name)] / SEGMENTER_FOLDER if name in SETS else Path(name).absolute()) / file for name in names]
-    return load_once(load_network, installed(next(filter(Path.is_file, paths), paths[-1])), device)
+    if isinstance(segmenter, str) and segmenter in SETS:
+        path = installed(SETS[segmenter], SEGMENTER_FOLDER, file)
+    elif not isinstance(segmenter, str | os.PathLike) or not (path := Path(segmenter, file).absolute()).is_file():
+        if segmenter is DEFAULT_SEGMENTER:
+            raise ModelError(f"{segmenter}: it has no {file}; {MODELS_VARIABLE} must name a whole set of models")
+        return beside_segmenter(DEFAULT_SEGMENTER, file, device)
+    return load_once(load_network, path, device)

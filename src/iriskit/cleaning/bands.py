@@ -19,6 +19,7 @@ _GLANCE, _LOOK = 128, 256
 _PEAK, _LINE = 3.6, 1.1
 _MOST_DIRECTIONS = 5
 _ANGLE_STEPS = (0.04, 0.012, 0.003, 0.001)  # radians
+_STEPS_A_LINE = 32
 _CLEAR_EXCESS = 3  # times the power that the iris has in other directions; what is weaker stays
 
 
@@ -120,10 +121,13 @@ def _less_profile(picture: Array, clear: Array, guesses: list[float]) -> Array:
     (angle,) = guesses
     usual = np.sort([power(profile(angle + turn)[0], 9) for turn in (0.5, 1.1, 2, 2.6)], axis=0)[1:3].mean(axis=0)
     gains = np.clip(1 - _CLEAR_EXCESS * usual / power(profile(angle)[0], 3), 0, 1)
-    places = lines(x, y, angle).astype(np.float32)
+    # A profile is interpolated once, at fine steps, and each pixel looks up its nearest.
+    places = np.rint(lines(x, y, angle) * _STEPS_A_LINE).astype(np.intp)
+    steps = np.arange(length * _STEPS_A_LINE, dtype=np.float32).reshape(length, -1) / _STEPS_A_LINE
     for _ in range(3):  # a pass leaves what was clipped, or taken for shading
         values, weights = profile(angle)
         bands = (np.fft.irfft(np.fft.rfft(values) * gains, length) / weights).astype(np.float32)
-        picture = picture - cv2.remap(bands[None], places, np.zeros_like(places), cv2.INTER_CUBIC)
+        at_steps = cv2.remap(bands[None], steps, np.zeros_like(steps), cv2.INTER_CUBIC)
+        picture = picture - at_steps.take(places, mode="clip")
         texture = _texture(picture, clear)[on_iris]
     return picture

@@ -89,8 +89,8 @@ class Ellipse:
     @property
     def stretch(self) -> Array:
         """The matrix that takes the unit circle to this shape without turning it."""
-        turn = rotation(self.angle)
-        return np.asarray(turn * (self.a, self.b) @ turn.T)
+        xx, xy, yy = _stretch_terms(self.a, self.b, self.angle)
+        return np.array([[xx, xy], [xy, yy]])
 
     def points(self, angles: Array) -> Array:
         """Find points on the boundary.
@@ -123,7 +123,7 @@ class Ellipse:
             >>> ellipse.reach(np.array([50, 60]), np.array([40, 40])).tolist()
             [0.0, 0.5]
         """
-        (xx, xy), (_, yy) = np.linalg.inv(self.stretch).tolist()
+        xx, xy, yy = _stretch_terms(1 / self.a, 1 / self.b, self.angle)
         x, y = x - self.x, y - self.y
         return np.asarray(np.sqrt((xx * x + xy * y) ** 2 + (xy * x + yy * y) ** 2))
 
@@ -161,6 +161,12 @@ class Ellipse:
         """
         axes = affine[:, :2] @ self.stretch
         return Ellipse.from_spread(affine[:, :2] @ self.centre + affine[:, 2], axes @ axes.T)
+
+
+def _stretch_terms(along: float, across: float, degrees: float) -> tuple[float, float, float]:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    along, across = float(along), float(across)  # NumPy's own float64 would widen the float32 maps that they multiply
+    return along * cos**2 + across * sin**2, (along - across) * cos * sin, along * sin**2 + across * cos**2
 
 
 def pixel_grid(shape: tuple[int, ...]) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
 from iriskit.formats import codestream, tiff
 from iriskit.formats.colour import clearest_channel
@@ -30,9 +30,12 @@ _DAMAGE = (
 
 
 def recognises(start: bytes) -> bool:
-    Image.init()
     # Pillow's own tests of a file's first bytes. One gives a text for a format that it knows but was built without.
-    return any(accepts and accepts(start) for name, (_, accepts) in Image.OPEN.items() if name in FORMATS)
+    for load_plugins in (Image.preinit, Image.init):  # the common formats' load in a fifth of the time
+        load_plugins()
+        if any(accepts and accepts(start) for name, (_, accepts) in list(Image.OPEN.items()) if name in FORMATS):
+            return True
+    return False
 
 
 def decode(picture: bytes | Image.Image) -> Array:
@@ -111,7 +114,9 @@ def _opencv_samples(data: bytes, white: int = 0xFFFF) -> Array:
 def _pillow_samples(picture: Image.Image) -> Array:
     check_size(picture.width * picture.height)
     negative = isinstance(picture, TiffImagePlugin.TiffImageFile) and tiff.Page(picture.tag_v2).deep_negative
-    picture = ImageOps.exif_transpose(picture)
+    picture.load()  # a TIFF sets itself upright now, and a PNG may have its EXIF last
+    if picture.getexif().get(ExifTags.Base.Orientation, 1) != 1:  # or it would only be copied
+        picture = ImageOps.exif_transpose(picture)
     if picture.mode not in ("L", "I", "F", "RGB") and not picture.mode.startswith("I;16"):
         picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     samples = _without_alpha(np.array(picture))

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from iriskit.core.geometry import Ellipse
 from iriskit.core.segmentation import Segmentation
@@ -50,8 +49,10 @@ MEASURES = {
 }
 
 _HALF_SHARP = 1_800_000  # the power that scores 50
-_QUARTER = np.array([[0, 1, 1, 2, 2], [1, 2, 4, 5, 5], [1, 4, 5, 3, 0], [2, 5, 3, -12, -24], [2, 5, 0, -24, -40]])
-_LAPLACIAN_OF_GAUSSIAN = np.pad(_QUARTER, (0, 4), mode="reflect").astype(np.float32)
+# The top left of the standard's 9x9 Laplacian of Gaussian.
+_QUARTER = np.array(
+    [[0, 1, 1, 2, 2], [1, 2, 4, 5, 5], [1, 4, 5, 3, 0], [2, 5, 3, -12, -24], [2, 5, 0, -24, -40]], np.float32
+)
 _ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)
 _RAYS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 _MIN_SAMPLES = 40
@@ -97,11 +98,12 @@ def _entropy(image: Pixels) -> float:
 def _sharpness(image: Pixels) -> float | None:
     if min(image.shape) < 9:
         return None
-    # Filter every fourth row first, then add up the kernel's columns at every fourth column.
-    by_column = _LAPLACIAN_OF_GAUSSIAN.T @ sliding_window_view(image, 9, axis=0)[::4].transpose(0, 2, 1).astype(
-        np.float32
-    )
-    responses = sum(by_column[:, k, k : image.shape[1] - 8 + k : 4] for k in range(9))
+    # The kernel is symmetric. So add the rows that share their weights, at every fourth place; then its columns.
+    rows = np.array([image[k : len(image) - 8 + k : 4] for k in range(5)], np.float32)
+    for k in range(4):
+        rows[k] += image[8 - k : len(image) - k : 4]
+    by_column = _QUARTER.T @ rows.transpose(1, 0, 2)  # a row at a time, or BLAS would start threads
+    responses = sum(by_column[:, min(k, 8 - k), k : image.shape[1] - 8 + k : 4] for k in range(9))
     power = float(np.mean(np.square(responses), dtype=np.float64))
     return 100 * power**2 / (power**2 + _HALF_SHARP**2)
 
@@ -163,6 +165,5 @@ def _polar(about: Ellipse, reach: Array) -> Array:
 
 
 def _read(values: Array, points: Array, found: Segmentation) -> Array:
-    into = found.window.from_image
-    x, y = (np.tensordot(into[:, :2], points, 1) + into[:, 2, None, None]).astype(np.float32)
-    return cv2.remap(values.astype(np.float32, copy=False), x, y, cv2.INTER_LINEAR)
+    places = cv2.transform(np.ascontiguousarray(points.transpose(1, 2, 0), np.float32), found.window.from_image)
+    return cv2.remap(values.astype(np.float32, copy=False), places, None, cv2.INTER_LINEAR)
