@@ -27,8 +27,7 @@ STORED = (GOLDEN / "compressed-v1-iris.irz").read_bytes()
 def test_the_budget_is_a_ceiling_and_the_eye_survives(eye, template, codec):
     image = eye(1).image[100:400, 150:500]
     data = iriskit.compress(image, codec=codec, bpp=0.3 if codec != "iris" else 0.04)
-    least = 0.6 if codec == "cpdic" else 0.8  # it has no rate control
-    assert least < len(data) / (image.size * (0.3 if codec != "iris" else 0.04) / 8) <= 1
+    assert 0.8 < len(data) / (image.size * (0.3 if codec != "iris" else 0.04) / 8) <= 1
     assert iriskit.decompress(data).shape == image.shape
     assert iriskit.compare(data, template(1, 1)).match
     assert not iriskit.compare(data, template(2, 1)).match

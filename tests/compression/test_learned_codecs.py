@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 import iriskit
 from iriskit.compression import cpdic
-from iriskit.compression.weights import weights_of
+from iriskit.compression.budget import best_that_fits
+from iriskit.compression.weights import padded, to_unit, weights_of
 from iriskit.evaluation.compression import psnr
 from iriskit.formats.container import Container
 
@@ -22,7 +23,7 @@ GOLDEN = Path(__file__).parent.with_name("golden")
 STORED = {
     codec: Container.from_bytes((GOLDEN / f"compressed-v1-{codec}.irz").read_bytes()) for codec in ("dsslic", "cpdic")
 }
-CPDIC_SYMBOLS = "4aa0c7500c982c9b"
+CPDIC_SYMBOLS = "1e299913804be7e8"
 _ELSEWHERE = """
 import os, sys
 threads, level, golden = sys.argv[1:]
@@ -64,14 +65,30 @@ def test_dsslic_s_residual_improves_on_its_preview_at_any_size(eye, shape):
     assert psnr(image, whole) > max(psnr(image, preview) + 3, 33)
 
 
-def test_cpdic_decodes_the_symbols_that_it_coded(eye):
-    image = eye(1).image[200:264, 280:360]
+@pytest.mark.parametrize("shape", [(64, 80), (5, 9)])
+def test_cpdic_decodes_the_symbols_that_it_coded(eye, shape):
+    image = eye(1).image[200:, 280:][: shape[0], : shape[1]].copy()
+    image[-4:, -4:] = 255  # far from any prediction, so it needs escapes
     container = Container.from_bytes(iriskit.compress(image, 5000, "cpdic"))
     packed = weights_of("cpdic", container, None)
-    importance, *latents = packed.analysis((image / np.float32(127.5) - 1)[None, None])[0]
-    kept = np.array(latents) * np.clip(importance - np.arange(32)[:, None, None], 0, 1)
-    expected = np.abs(kept[..., None] - packed.tables["centres"]).argmin(axis=-1)
-    assert np.array_equal(cpdic.decode_symbols(container, packed), expected)
+    latents = packed.network("analysis")(padded(to_unit(image), cpdic.STRIDE))[0] * cpdic._GAINS[container.payload[0]]
+    assert np.array_equal(cpdic.decode_symbols(container, packed), np.rint(latents).clip(-cpdic.LARGEST, cpdic.LARGEST))
+
+
+def test_cpdic_fills_a_larger_budget_with_a_better_picture_and_refuses_a_tiny_one(eye):
+    image = eye(1).image[120:360, 200:440]
+    files = [iriskit.compress(image, budget, "cpdic") for budget in (1200, 2000, 4000)]
+    assert [len(data) for data in files] == pytest.approx([1200, 2000, 4000], rel=0.02)
+    assert 28 < (fidelity := [psnr(image, iriskit.decompress(data)) for data in files])[0] < fidelity[1] < fidelity[2]
+    with pytest.raises(iriskit.CodecError, match="cannot make this image smaller"):
+        iriskit.compress(image, 200, "cpdic")
+
+
+@given(st.integers(1, 12_000), st.sampled_from([None, 3, 20, 500]))
+def test_aiming_well_or_badly_finds_the_largest_file_that_fits(budget, aim):
+    sizes = [round(10_000 / 2 ** (setting / 20)) for setting in range(100)]
+    found = best_that_fits(lambda setting: bytes(sizes[setting]), range(100), budget, aim)
+    assert len(found) == max((size for size in sizes if size <= budget), default=sizes[-1])
 
 
 @pytest.mark.parametrize("codec", STORED)

@@ -211,9 +211,9 @@ def codec(
     out: Annotated[Path, typer.Option(help="The .npz file to write.")],
     arch: Annotated[str, typer.Option(help="dsslic or cpdic.")],
     width: Annotated[
-        int | None, typer.Option(min=8, max=256, help="Channels. Published: 64 and 128.  [default: 8 and 32]")
+        int | None, typer.Option(min=8, max=256, help="Channels. Published: 64 and 128.  [default: 32 and 64]")
     ] = None,
-    bpp: Annotated[float, typer.Option(min=0.01, help="The rate that cpdic aims for.")] = 0.3,
+    bpp: Annotated[float, typer.Option(min=0.01, help="The middle of the rates that cpdic is to serve.")] = 0.3,
     minutes: Minutes = 30,
     device: Device = "cpu",
     overwrite: Overwrite = False,

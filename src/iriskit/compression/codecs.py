@@ -59,7 +59,7 @@ CODECS = {
         lambda job: dsslic.compress(job.pixels, job.max_bytes, job.mask(), job.weights),
         number=dsslic.NUMBER,
         decompress=dsslic.decompress,
-        libraries=(dsslic.jpeg_xl, hevc.pyav),
+        libraries=(hevc.pyav,),
         takes_weights=True,
         takes_mask=True,
     ),

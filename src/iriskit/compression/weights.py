@@ -3,7 +3,6 @@
 import io
 import os
 import zlib
-from functools import cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -18,28 +17,28 @@ from iriskit.support.runtime import MAX_MODEL_BYTES, SHIPPED_MODELS, Network, lo
 WeightsPath = str | os.PathLike[str]
 # The networks work on the whole frame at once, at several hundred bytes a pixel.
 MAX_LEARNED_PIXELS = 2**22
+DESIGN = 2  # of the networks and tables in a file
 
 
 class Weights:
-    """`analysis` turns an image into what is stored, and `synthesis` turns that back."""
+    """The network `analysis` turns an image into what is stored, and `synthesis` turns that back."""
 
     def __init__(self, data: bytes, codec: str) -> None:
         self.identity = zlib.crc32(data) & 0xFFFF
+        self._networks: dict[str, Network] = {}
         try:
             self.tables: dict[str, Array] = dict(np.load(io.BytesIO(data), allow_pickle=False))
             if self.tables["codec"] != codec:
                 raise ModelError(f"these are weights of {self.tables['codec']}, not {codec}")
-            self._models = self.tables.pop("analysis").tobytes(), self.tables.pop("synthesis").tobytes()
         except (ValueError, KeyError, EOFError, BadZipFile) as cause:
             raise ModelError("not weights from 'iriskit train codec'") from cause
+        if self.tables.get("design") != DESIGN:
+            raise ModelError(f"these weights are for another design of {codec}; train them again")
 
-    @cached_property
-    def analysis(self) -> Network:
-        return Network(self._models[0])
-
-    @cached_property
-    def synthesis(self) -> Network:
-        return Network(self._models[1])
+    def network(self, name: str) -> Network:
+        if name not in self._networks:
+            self._networks[name] = Network(self.tables[name].tobytes())
+        return self._networks[name]
 
 
 def load_weights(codec: str, path: WeightsPath | None) -> list[Weights]:
@@ -64,9 +63,9 @@ def check_size(shape: tuple[int, ...]) -> None:
         raise CodecError("dsslic and cpdic take at most 4 megapixels; crop the image to the eye")
 
 
-def padded(plane: Array) -> Array:
-    """Return a plane as a batch of one, with its sides rounded up to the networks' stride of 8."""
-    return np.pad(plane, [(0, -side % 8) for side in plane.shape], mode="edge")[None, None].astype(np.float32)
+def padded(plane: Array, stride: int) -> Array:
+    """Return a plane as a batch of one, with its sides rounded up to a network's stride."""
+    return np.pad(plane, [(0, -side % stride) for side in plane.shape], mode="edge")[None, None].astype(np.float32)
 
 
 def to_unit(pixels: Array) -> Array:

@@ -33,7 +33,7 @@ RATES = (0.3, 0.6)
 IRIS_BUDGETS = (350, 500, 1000, 2000)  # bytes; where the iris codec is meant to work
 ORIGINAL = "uncompressed"
 _MANUAL_MASKS = ", manual masks"  # after a codec's name
-_SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
+SCALE_WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)
 
 Templates = dict[str, Template | IrisError]  # by segmenter
 
@@ -183,15 +183,15 @@ def ms_ssim(first: Pixels, second: Pixels) -> float:
         return cv2.GaussianBlur(values, (11, 11), 1.5)[5:-5, 5:-5]
 
     a, b, terms = first.astype(np.float32), second.astype(np.float32), []
-    for scale in range(len(_SCALE_WEIGHTS)):
+    for scale in range(len(SCALE_WEIGHTS)):
         mean_a, mean_b = local(a), local(b)
         product, squares = 2 * mean_a * mean_b, mean_a**2 + mean_b**2
         similarity = (local(2 * a * b) - product + 7.65**2) / (local(a * a + b * b) - squares + 7.65**2)
-        if scale == len(_SCALE_WEIGHTS) - 1:
+        if scale == len(SCALE_WEIGHTS) - 1:
             similarity *= (product + 2.55**2) / (squares + 2.55**2)
         terms.append(max(float(similarity.mean()), 0))
         a, b = (np.asarray(reduce(values, 2)[0]) for values in (a, b))
-    return float(np.prod(np.power(terms, _SCALE_WEIGHTS)))
+    return float(np.prod(np.power(terms, SCALE_WEIGHTS)))
 
 
 def _outcomes(

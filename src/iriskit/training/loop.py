@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 Batch = dict[str, Tensor]
 _REPORT_SECONDS = 20
+_LEAST_STEPS = 50  # so that a slow first one (starting loaders, tuning kernels) cannot skip the warm-up
 _CHECKPOINT_NOTE = b"Checkpoints of an unfinished run. Repeat its command to resume.\n"
 
 
@@ -112,8 +113,7 @@ def fit(
         optimiser.step()
         losses.append(loss.detach())
         steps, examples = steps + 1, examples + len(next(iter(batch.values())))
-        # A slow first step (starting loaders, tuning kernels) must not skip the warm-up.
-        progress += min((time.monotonic() - started) / (60 * run.minutes), 0.02)
+        progress += min((time.monotonic() - started) / (60 * run.minutes), 1 / _LEAST_STEPS)
         if progress >= 1 or time.monotonic() - reported > _REPORT_SECONDS:
             mean = torch.stack(losses).mean().item()
             if not math.isfinite(mean):

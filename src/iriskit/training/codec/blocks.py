@@ -1,21 +1,23 @@
-"""Layers that both codecs use."""
+"""Layers that both codecs use. None has batch statistics: the batches are tiny, and the exact levels matter."""
 
 from torch import Tensor, nn
 
-from iriskit.training.layers import conv
+
+def plain(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, 3, stride, 1)
 
 
-def enlarging(inputs: int, outputs: int) -> nn.Module:
-    return nn.Sequential(nn.ConvTranspose2d(inputs, outputs, 4, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.ReLU())
+def silent(layer: nn.Conv2d) -> nn.Conv2d:
+    """Make a layer start by giving zeros. A network that adds it to a plain method starts as good as that."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
 
 
-class _Added(nn.Sequential):
+class ResidualBlock(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.branch = nn.Sequential(plain(channels, channels), nn.ReLU(), plain(channels, channels))
+
     def forward(self, x: Tensor) -> Tensor:
-        return x.add(super().forward(x))  # type: ignore[no-untyped-call]
-
-
-def residual_block(channels: int) -> nn.Module:
-    """Two convolutions beside a plain skip. It starts as the identity, so that deep stacks train quickly."""
-    block = _Added(conv(channels, channels), last := conv(channels, channels, relu=False))
-    nn.init.zeros_(last[1].weight)  # type: ignore[arg-type]
-    return block
+        return x.add(self.branch(x))

@@ -1,115 +1,115 @@
-"""DSSLIC's networks and losses. The paper's `width` is 64."""
+"""DSSLIC's networks and losses: the first two layers together, and then the restoration of real HEVC output."""
 
-from itertools import pairwise
+import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchmetrics.functional.image import structural_similarity_index_measure
 
-from iriskit.compression.dsslic import LEVELS
+from iriskit.compression.dsslic import (
+    LEVELS,
+    MASK_CONTEXTS,
+    MASK_STRIDE,
+    SMALL_STRIDE,
+    Preview,
+    mask_contexts,
+    surprises,
+)
 from iriskit.support.arrays import Array
-from iriskit.training.codec.blocks import enlarging, residual_block
-from iriskit.training.layers import conv, hardened
+from iriskit.training.codec.blocks import ResidualBlock, plain, silent
+from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
-# Not in the paper, whose small image takes a quarter of the budget: steps between its pixels cost bits.
-_SMOOTHNESS = 1.0
-
-
-def _down(inputs: int, width: int) -> list[nn.Module]:
-    return [conv(inputs, width, 7), *(conv(width * 2**n, width * 2 ** (n + 1), stride=2) for n in range(3))]
+_HALF = (LEVELS - 1) / 2
+_BLOCK, _STEP = 16, 0.12  # HEVC's usual transform, and about its quantiser at 0.30 bits a pixel
+# Bits a pixel that are paid for a unit of the preview's squared error. With none, the small image goes blank.
+_PREVIEW_PRICE = 1.0
 
 
 class CompNet(nn.Module):
+    """Gives the small image, in levels."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.layers = nn.Sequential(*_down(2, width), nn.Conv2d(8 * width, 1, 7, padding=3))
-        nn.init.zeros_(self.layers[-1].weight)  # type: ignore[arg-type]
+        self.layers = nn.Sequential(
+            plain(5, width), nn.ReLU(), plain(width, width, 2), ResidualBlock(width), silent(plain(width, 1))
+        )
 
     def forward(self, image: Tensor, mask: Tensor) -> Tensor:
-        # Starting from the plain reduction saves most of a short training.
-        return torch.tanh(self.layers(torch.cat([image, mask], dim=1)).float() + functional.avg_pool2d(image, 8))
+        reduced = functional.pixel_unshuffle(functional.avg_pool2d(image, MASK_STRIDE // 2), 2)
+        small = functional.avg_pool2d(image, SMALL_STRIDE) + self.layers(torch.cat([reduced, mask], dim=1)).float()
+        return (small.clamp(-1, 1) + 1) * _HALF  # type: ignore[no-any-return]
 
 
 class FineNet(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
-        blocks = [residual_block(8 * width) for _ in range(9)]
-        up = [enlarging(width * 2 ** (n + 1), width * 2**n) for n in (2, 1, 0)]
-        self.layers = nn.Sequential(*_down(2, width), *blocks, *up, nn.Conv2d(width, 1, 7, padding=3))
-        nn.init.zeros_(self.layers[-1].weight)  # type: ignore[arg-type]
+        blocks = [ResidualBlock(width) for _ in range(3)]
+        self.layers = nn.Sequential(plain(2, width), nn.ReLU(), *blocks, silent(plain(width, 4)), nn.PixelShuffle(2))
 
     def forward(self, small: Tensor, mask: Tensor) -> Tensor:
-        enlarged = functional.interpolate(small, scale_factor=8, mode="bilinear")
-        return torch.add(enlarged, self.layers(torch.cat([enlarged, mask], dim=1)))
+        def enlarged(values: Tensor, factor: int) -> Tensor:
+            return functional.interpolate(values, scale_factor=factor, mode="bilinear")
+
+        coarse = enlarged(small / _HALF - 1, SMALL_STRIDE // MASK_STRIDE)
+        finer = enlarged(coarse, 2) + self.layers(torch.cat([coarse, mask], dim=1)).float()
+        return enlarged(enlarged(finer, 2), MASK_STRIDE // 4)  # in two steps, which leaves no creases to code
 
 
-class _Discriminator(nn.Module):
-    """Judges patches at two scales. Returns each layer's output, for each scale."""
+class Restoration(nn.Module):
+    """Takes `Residual.to_restore`."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        widths = 2, 2 * width, 4 * width, 8 * width
+        blocks = [ResidualBlock(width) for _ in range(3)]
+        self.layers = nn.Sequential(plain(10, width), nn.ReLU(), *blocks, silent(plain(width, 4)), nn.PixelShuffle(2))
 
-        def layers() -> nn.Sequential:
-            hidden = (nn.Sequential(nn.Conv2d(a, b, 4, 2, 1), nn.LeakyReLU(0.2)) for a, b in pairwise(widths))
-            return nn.Sequential(*hidden, nn.Conv2d(widths[-1], 1, 3, padding=1))
-
-        self.fine, self.coarse = layers(), layers()
-
-    def forward(self, image: Tensor, mask: Tensor) -> list[list[Tensor]]:
-        pair = torch.cat([image, mask], dim=1)
-        return [_each_output(self.fine, pair), _each_output(self.coarse, functional.avg_pool2d(pair, 2))]
+    def forward(self, inputs: Tensor) -> Tensor:
+        picture, estimate, coarseness = inputs[:, :1], inputs[:, 1:2], inputs[:, 2:]
+        level, unit = functional.avg_pool2d(functional.pad(picture, [2] * 4, "replicate"), 5, 1), 2**coarseness / 24
+        # In units of the quantiser, artefacts look alike at every rate.
+        fine = functional.pixel_unshuffle(torch.cat([picture - level, (picture - estimate) / 4], dim=1) / unit, 2)
+        broad = functional.avg_pool2d(torch.cat([picture, coarseness], dim=1), 2)
+        return picture + self.layers(torch.cat([fine, broad], dim=1)).float() * unit / 2  # type: ignore[no-any-return]
 
 
 class Dsslic(nn.Module):
-    def __init__(self, width: int, pretrained: bool = True) -> None:
-        import timm
-
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.analysis, self.synthesis, self.judge = CompNet(width), FineNet(width), _Discriminator(width)
-        self.perception = timm.create_model("resnet18.a1_in1k", pretrained, features_only=True, out_indices=(0, 1, 2))
-        self.perception.requires_grad_(False)
-        self.shapes = [(1, 64, 64), (1, 64, 64)], [(1, 8, 8), (1, 64, 64)]
+        self.analysis, self.synthesis, self.restoration = CompNet(width), FineNet(width), Restoration(width)
+        self.shapes = {
+            "analysis": [(1, 64, 64), (1, 8, 8)],
+            "synthesis": [(1, 4, 4), (1, 8, 8)],
+            "restoration": [(3, 64, 64)],
+        }
+        self._counts = {"mask_odds": np.ones((MASK_CONTEXTS, 2), np.int64), "small_odds": np.ones(LEVELS, np.int64)}
 
     def forward(self, batch: Batch) -> Tensor:
-        image, mask = batch["image"], batch["mask"]
-        small, half = self.analysis(image, mask), (LEVELS - 1) / 2
-        estimate = self.synthesis(hardened(small, ((small + 1) * half).round() / half - 1), mask)
-        # One optimiser serves both sides: the generator's terms do not reach the judge, nor the judge's the generator.
-        fake = self.judge.requires_grad_(False)(estimate, mask)
-        real, caught = (self.judge.requires_grad_(True)(x, mask) for x in (image, estimate.detach()))
-        seen, wanted = (self.perception.eval()(2 * x.expand(-1, 3, -1, -1)) for x in (estimate, image))
-        with torch.autocast(image.device.type, enabled=False):
-            similarity = structural_similarity_index_measure((estimate + 1) / 2, (image + 1) / 2, data_range=1.0)
-        assert isinstance(similarity, Tensor)
-        roughness = small.diff(dim=2).abs().mean() + small.diff(dim=3).abs().mean()
-        loss: Tensor = (
-            20 * functional.l1_loss(estimate, image)
-            + 1
-            - similarity
-            + 10 * _mismatch(seen, wanted)
-            + _SMOOTHNESS * roughness
-        )
-        for own_fake, own_real, own_caught in zip(fake, real, caught, strict=True):
-            fooling = (own_fake[-1] - 1).square().mean() + 10 * _mismatch(own_fake[:-1], own_real[:-1])
-            loss = loss + (fooling + (own_real[-1] - 1).square().mean() + own_caught[-1].square().mean()) / 2
-        return loss
+        """Return the bits a pixel of the small image and of the residual, and the price of the preview's error."""
+        image, mask = batch["image"], (functional.avg_pool2d(batch["beside"], MASK_STRIDE) > 0.5).float()
+        small = self.analysis(image, mask)
+        small = hardened(small, small.round())
+        residual = image - self.synthesis(small, mask)
+        small_bits = (1 + 3 * small.diff(dim=2).diff(dim=3).abs()).log2().sum()
+        waves = torch.cos(math.pi * torch.arange(_BLOCK)[:, None] * (torch.arange(_BLOCK) + 0.5) / _BLOCK)
+        waves = functional.normalize(waves, dim=1).to(image.device)
+        blocks = residual.unfold(2, _BLOCK, _BLOCK).unfold(3, _BLOCK, _BLOCK)
+        residual_bits = (1 + (2 * (waves @ blocks @ waves.T).float() / _STEP).square()).log2().sum() / 2
+        return 10 * ((small_bits + residual_bits) / image.numel() + _PREVIEW_PRICE * residual.square().mean())  # type: ignore[no-any-return]
+
+    def restoration_loss(self, batch: Batch) -> Tensor:
+        """Return the squared error that is left, as a share of what each crop had. PSNR is a mean of logarithms."""
+        image, inputs = batch["image"], batch["beside"]
+        before, after = ((each - image).square().mean((1, 2, 3)) for each in (inputs[:, :1], self.restoration(inputs)))
+        usual = (2 ** inputs[:, 2, 0, 0] / 30) ** 2
+        return (after / usual).sum() / (before / usual).sum()
+
+    def count_symbols(self, previews: Sequence[Preview]) -> None:
+        for preview in previews:
+            np.add.at(self._counts["mask_odds"], (mask_contexts(preview.mask), preview.mask), 1)
+            np.add.at(self._counts["small_odds"], surprises(preview.small), 1)
 
     def tables(self) -> dict[str, Array]:
-        return {}
-
-
-def _each_output(layers: nn.Sequential, x: Tensor) -> list[Tensor]:
-    outputs = []
-    for layer in layers:
-        x = layer(x)
-        outputs.append(x.float())
-    return outputs
-
-
-def _mismatch(features: list[Tensor], targets: list[Tensor]) -> Tensor:
-    return torch.stack(
-        [functional.l1_loss(a.float(), b.detach().float()) for a, b in zip(features, targets, strict=True)]
-    ).mean()
+        return dict(self._counts)
