@@ -25,7 +25,7 @@ def copy_gallery(source: Database, target: Database, finish: Callable[[Writer], 
         schema.metadata.create_all(writer.connection)
         for table in schema.metadata.sorted_tables:
             for rows in tracked(rows_of(store, table, rows_at_once(table)), "Copying"):
-                writer.insert(table, [dict(row) for row in rows])
+                writer.insert(table, rows)
         if finish:
             finish(writer)
 

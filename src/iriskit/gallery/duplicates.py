@@ -1,6 +1,6 @@
 """Finding an eye under two names: as it comes in, or among those that are held."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -23,11 +23,15 @@ from iriskit.support.errors import DuplicateEyeError, GalleryError, IrisError, w
 from iriskit.support.parallel import batches, tracked
 
 
+def look_for(snapshot: Snapshot, eyes: Sequence[Sequence[Template]]) -> list[dict[int, Hit]]:
+    """Search for eyes that are coming in, each by all of its views, at the default rate."""
+    return snapshot.search([(views, per_try(DEFAULT_FPIR, snapshot.size * len(views))) for views in eyes])
+
+
 def held_by_others(
-    snapshot: Snapshot, store: Store, name: str, own_id: int | None, eye: str | None, views: Sequence[Template]
+    store: Store, name: str, own_id: int | None, eye: str | None, hits: Mapping[int, Hit]
 ) -> dict[int, Duplicate]:
     """Return who else holds an eye that is to be `name`'s, but for those who were found to be someone else."""
-    (hits,) = snapshot.search([(views, per_try(DEFAULT_FPIR, snapshot.size * len(views)))])
     if not hits.keys() - {own_id}:
         return {}
     names = store.names(hits.keys() - {own_id} - store.cleared_for(name, own_id))

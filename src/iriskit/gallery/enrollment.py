@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from iriskit.api.pipeline import as_template
 from iriskit.gallery.audit import Note, Trail, write_notes
-from iriskit.gallery.duplicates import duplicate_error, held_by_others
+from iriskit.gallery.duplicates import duplicate_error, held_by_others, look_for
 from iriskit.gallery.index import Index
 from iriskit.gallery.names import check_name, differing_attributes, quoted
 from iriskit.gallery.preparation import Checks, Prepared
@@ -91,11 +91,10 @@ def _held_as(new: Prepared, held: Sequence[StoredCapture]) -> StoredCapture | No
 def _require_no_duplicate(
     index: Index, writer: Writer, name: str, own_id: int | None, fresh: Sequence[Prepared], note: Note
 ) -> None:
-    snapshot = index.snapshot()
     found = {
         owner: pair
-        for new in fresh
-        for owner, pair in held_by_others(snapshot, writer, name, own_id, new.eye, new.disguises).items()
+        for new, hits in zip(fresh, look_for(index.snapshot(), [new.disguises for new in fresh]), strict=True)
+        for owner, pair in held_by_others(writer, name, own_id, new.eye, hits).items()
     }
     if found:
         note.other = min(found, key=lambda owner: found[owner].distance)

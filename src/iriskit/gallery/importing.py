@@ -16,7 +16,7 @@ from iriskit.api.pipeline import TEMPLATE_SUFFIXES, stored_template
 from iriskit.core.impostors import DEFAULT_FMR, DEFAULT_FPIR, ImpostorModel, per_try, strictest
 from iriskit.core.template import Scheme
 from iriskit.gallery import schema
-from iriskit.gallery.duplicates import held_by_others
+from iriskit.gallery.duplicates import held_by_others, look_for
 from iriskit.gallery.export_file import SUFFIX, Origin, read_export
 from iriskit.gallery.index import Index
 from iriskit.gallery.names import check_eye, check_name, differing_attributes, name_key, quoted
@@ -25,10 +25,10 @@ from iriskit.gallery.results import Duplicate, ImportReport
 from iriskit.gallery.sides import contradiction, shares_an_eye
 from iriskit.gallery.store import Entry
 from iriskit.gallery.writer import Writer
-from iriskit.matching.codes import BLOCK
-from iriskit.matching.scores import TemplateIndex
+from iriskit.matching.codes import BLOCK, Probe
+from iriskit.matching.scores import TemplateIndex, search_shifts
 from iriskit.support.errors import TemplateError, warn
-from iriskit.support.parallel import batches, tracked
+from iriskit.support.parallel import batches, map_batch, tracked
 
 Source: TypeAlias = str | os.PathLike[str] | Iterable[Sequence[Any]]
 Attributes: TypeAlias = dict[str, dict[str, str]]  # by `name_key`
@@ -170,13 +170,20 @@ def _duplicates(
     among = TemplateIndex(entry.template for entry in entries)
     threshold = scheme.impostors.threshold(per_try(DEFAULT_FPIR, snapshot.size + len(entries)))
     found: list[Duplicate] = []
-    for place, entry in enumerate(tracked(entries, "Checking")):
-        own_id = ids.get(name_key(entry.subject))
-        found += held_by_others(snapshot, writer, entry.subject, own_id, entry.eye, [entry.template]).values()
-        distances = among.scores(entry.template).distance[:place]
-        for other in np.flatnonzero(distances <= threshold).tolist():
-            earlier = entries[other]
-            found.append(Duplicate(earlier.subject, entry.subject, float(distances[other]), earlier.eye, entry.eye))
+
+    def matches_before(place: int) -> list[Duplicate]:
+        entry, probe = entries[place], Probe(entries[place].template, search_shifts(scheme))
+        distances = among.block_scores(probe, np.arange(place // BLOCK + 1)).distance[:place]
+        return [
+            Duplicate(entries[other].subject, entry.subject, float(distances[other]), entries[other].eye, entry.eye)
+            for other in np.flatnonzero(distances <= threshold).tolist()
+        ]
+
+    for places in tracked(list(batches(range(len(entries)), BLOCK)), "Checking"):
+        part = [entries[place] for place in places]
+        for entry, hits in zip(part, look_for(snapshot, [[entry.template] for entry in part]), strict=True):
+            found += held_by_others(writer, entry.subject, ids.get(name_key(entry.subject)), entry.eye, hits).values()
+        found += chain(*map_batch(matches_before, places))
     settled = {frozenset(map(name_key, pair)) for pair in origin.distinct}
     closest: dict[frozenset[str], Duplicate] = {}
     for pair in sorted(found, key=lambda pair: pair.distance):

@@ -57,7 +57,9 @@ class Snapshot:
     def ask(self, queries: Sequence[Query]) -> list[list[tuple[int, Hit]]]:
         """Return each query's hits in the whole gallery."""
         work = len(self.stamps) * sum(len(query.templates) for query in queries)
-        if not self.pool.holds and 0 < work <= _WITHOUT_KERNEL:
+        if not work:
+            return [[] for _ in queries]
+        if not self.pool.holds and work <= _WITHOUT_KERNEL:
             whole = Shard(self.database, range(len(self.stamps)), self.encoder.scheme, self.encoder_stamp, PackedCodes)
             return [query(whole) for query in queries]
         return [list(chain(*by_shard)) for by_shard in self.pool.visit(queries, self.shards)]

@@ -18,17 +18,22 @@ _MOST_WORDS = 20
 
 
 def list_subjects(store: Store, text: str | None, offset: int, limit: int | None) -> list[Subject]:
+    if text is None and limit is None:
+        return subjects_of(store, None)[offset:]
     if text is None:
         page = select(people.c.id).where(people.c.id.is_not(None)).order_by(people.c.id).offset(offset).limit(limit)
         return [each for ids in batches(store.connection.scalars(page), _AT_ONCE) for each in subjects_of(store, ids)]
     return list(islice(_found(store, words_in(text)), offset, None if limit is None else offset + limit))
 
 
-def subjects_of(store: Store, ids: Sequence[int]) -> list[Subject]:
+def subjects_of(store: Store, ids: Sequence[int] | None) -> list[Subject]:
+    """Return a few subjects, or all."""
     by_eye = (func.count().filter(captures.c.eye.is_not_distinct_from(eye)) for eye in EYES)
-    query = select(captures.c.subject, *by_eye).where(captures.c.subject.in_(ids)).group_by(captures.c.subject)
-    counts = {owner: own for owner, *own in store.connection.execute(query)}
+    wanted = captures.c.subject.is_not(None) if ids is None else captures.c.subject.in_(ids)
+    query = select(captures.c.subject, *by_eye).where(wanted).group_by(captures.c.subject)
+    counts = {owner: own for owner, *own in store.connection.execute(query).all()}
     names, attributes = store.names(ids), store.attributes(ids)
+    ids = sorted(names) if ids is None else ids
     if not counts.keys() == names.keys() == set(ids):
         raise store.database.damaged()
     return [Subject(names[n], counts[n][0], counts[n][1], counts[n][2], attributes.get(n, {})) for n in ids]

@@ -1,6 +1,6 @@
 """Changes to whole tables: the migration from version 1, and a new key. Each is one transaction."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from sqlalchemy import MetaData, Table, delete, insert, select, update
@@ -75,11 +75,12 @@ def change_key(writer: Writer, key: bytes | None) -> None:
     writer.connection.execute(update(schema.settings).values(cipher=writer.cipher.header))
 
 
-def rows_of(store: Store, table: Table, size: int) -> Iterator[Sequence[Any]]:
+def rows_of(store: Store, table: Table, size: int) -> Iterator[list[Row]]:
     """Yield all of a table, a few rows at a time."""
     query = select(table).order_by(*table.primary_key).execution_options(yield_per=size)
     with store.connection.execute(query) as result:
-        yield from result.mappings().partitions()
+        names = list(result.keys())
+        yield from ([dict(zip(names, row, strict=True)) for row in rows] for rows in result.partitions())
 
 
 def rows_at_once(table: Table) -> int:
@@ -93,7 +94,7 @@ def _rewrite(writer: Writer, table: Table, change: Callable[[Table, Row], Row]) 
     connection.exec_driver_sql(f"ALTER TABLE {table.name} RENAME TO {former.name}")
     table.create(connection)
     for rows in tracked(rows_of(writer, former, rows_at_once(table)), "Encrypting"):
-        writer.insert(table, [change(table, dict(row)) for row in rows])
+        writer.insert(table, [change(table, row) for row in rows])
     former.drop(connection)
 
 

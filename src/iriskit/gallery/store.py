@@ -237,7 +237,7 @@ class Store:
     def _rows(self, query: Select[Any], column: ColumnElement[int], values: Iterable[int] | None) -> Iterator[Any]:
         """Yield the rows that have one of the values in a column, or all."""
         if values is None:
-            yield from self.connection.execute(query)
+            yield from self.connection.execute(query).all()
         else:
             for part in batches(values, _IN_ONE_QUERY):
                 yield from self.connection.execute(query.where(column.in_(part)))

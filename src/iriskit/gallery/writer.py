@@ -5,6 +5,7 @@ import secrets
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count, groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,11 @@ class Writer(Store):
             self._put_block(number, block, new=True)
 
     def insert(self, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows:
+        if len(rows) >= BLOCK:  # SQLAlchemy's work on each row would take longer than the database's
+            statement = insert(table).compile(self.connection, column_keys=list(rows[0]))
+            order = statement.positiontup
+            self.connection.exec_driver_sql(str(statement), list(map(itemgetter(*order), rows) if order else rows))
+        elif rows:
             self.connection.execute(insert(table), rows)
 
     def sealed(self, table: Table, column: str, number: int, data: bytes) -> bytes:
