@@ -165,6 +165,7 @@ def main(verbs):
             for verb in filter(is_wanted, LONG_VERBS):
                 if name == "large" or not verb.startswith(NEED_MANY_CAPTURES):
                     results[name][verb] = process(*LONG_VERBS[verb].split(), runs=0)
+                    save("interfaces", results)  # the whole takes long
     save("interfaces", results)
 
 

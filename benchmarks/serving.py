@@ -35,7 +35,7 @@ class Service:
 
     def require(self, *request):
         status, content = self.ask(*request)
-        assert status == 200, content
+        assert status in (200, 204), content
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from made_up import attack
 
 import iriskit
 from iriskit.api.images import write_png
+from iriskit.datasets.presentations import load_presentations
 
 
 @pytest.mark.parametrize(("species", "kind"), [("laser", "print"), ("lcd", "screen"), ("lens", "lens")])
@@ -74,3 +75,9 @@ def test_the_command_refuses_overrides_and_evaluates(verb, tmp_path, eye):
         summary = json.loads(verb("evaluate", "attacks", source, "--json").stdout)
         assert (summary["honest"]["bpcer"], summary["worst_apcer"]) == (0.5, 0.25)
         assert summary["attacks"]["print"]["apnrr"] == 0.25
+
+
+def test_a_column_of_flags_is_not_taken_for_kinds_of_attack(tmp_path):
+    rows = [f"{number}.png,{label}" for number, label in enumerate(("0", "FALSE", "Bona-fide", "1"))]
+    (tmp_path / "shots.csv").write_text("\n".join(["path,attack", *rows]))
+    assert [each.attack for each in load_presentations(tmp_path / "shots.csv")] == [None, None, None, "1"]

@@ -1,10 +1,14 @@
+import json
+import shutil
 from importlib.util import find_spec
 
 import cv2
 import numpy as np
 import pytest
+from made_up import attack
 
 import iriskit
+from iriskit.api.images import write_png
 from iriskit.datasets.captures import load_captures
 from iriskit.support.runtime import SHIPPED_MODELS, Network
 from iriskit.training import ordinal
@@ -38,7 +42,8 @@ def test_too_few_eyes_says_how_many_are_needed(small_manifest):
 
 
 @needs_torch
-@pytest.mark.parametrize(("start", "rendered"), [("learned", 0), ("learned-1", 8)])
+@pytest.mark.parametrize(("start", "rendered"), [("open", 0), ("learned-1", 8)])
+@pytest.mark.usefixtures("few_steps")
 def test_fine_tuning_makes_a_new_working_encoder(manifest, eye, template, tmp_path, start, rendered):
     from iriskit.training.encoder.train import train_encoder
 
@@ -46,9 +51,45 @@ def test_fine_tuning_makes_a_new_working_encoder(manifest, eye, template, tmp_pa
     assert iriskit.compare(eye(101).image, eye(101, 1).image, encoder=tmp_path / "tuned.json").match
     assert iriskit.load_encoder(tmp_path / "tuned.json").scheme.identity != template(1).encoder
     assert [path.name for path in tmp_path.iterdir()] == ["tuned.json"]
+    terms = iriskit.load_encoder(tmp_path / "tuned.json").terms
+    assert terms == ("those of your own data" if start == "open" else "research only")
 
 
 @needs_torch
+@pytest.mark.usefixtures("few_steps")
+def test_the_open_recipe_resumes_and_loads_no_shipped_model(tmp_path, eye, monkeypatch):
+    from iriskit.support import runtime
+    from iriskit.training import open_set
+
+    shutil.copytree(SHIPPED_MODELS / "open", folder := tmp_path / "mine")
+    (folder / "segmenter/roll.onnx").unlink()
+    (folder / "attacks.onnx").unlink()
+    loaded = runtime._loaded
+
+    def own_only(load, path, *more):
+        assert path.is_relative_to(folder)
+        return loaded(load, path, *more)
+
+    monkeypatch.setattr(runtime, "_loaded", own_only)
+    assert list(open_set.train_open(folder, effort=0.002)) == ["segmenter/roll.onnx", "attacks.onnx"]
+    models = {"segmenter": "segmenter", "predictor": "quality.onnx", "detector": "attacks.onnx"}
+    assert iriskit.assess(eye(1).image, **{role: folder / file for role, file in models.items()}).score > 0
+
+
+@needs_torch
+@pytest.mark.usefixtures("few_steps")
+def test_the_attack_detector_is_fine_tuned_on_a_site_s_images(verb, manifest, eye, tmp_path):
+    rows = [f"{capture.path},honest,{capture.subject}" for capture in load_captures(manifest)[:24]]
+    write_png(tmp_path / "print.png", attack(eye(1), "laser"))
+    (tmp_path / "shots.csv").write_text("\n".join(["path,attack,subject", *rows, "print.png,print,1"]))
+    done = verb("train", "attacks", "shots.csv", "--out", "mine.onnx", "--eyes", 4, "--minutes", 0.001)
+    assert json.loads(done.stdout)["real_attacks"] == 1
+    printed, live = (iriskit.assess(image, detector="mine.onnx") for image in ("print.png", eye(1).image))
+    assert printed.attack_score > live.attack_score
+
+
+@needs_torch
+@pytest.mark.usefixtures("few_steps")
 def test_segmenter_training_writes_networks_of_any_size(small_manifest, tmp_path):
     from iriskit.training.segmenter.train import train_segmenter
 
@@ -99,11 +140,12 @@ def test_quality_training_gives_a_working_predictor(manifest, eye, tmp_path):
 
 
 @needs_torch
+@pytest.mark.usefixtures("few_steps")
 def test_lens_training_writes_a_detector(small_manifest, eye, tmp_path):
     from iriskit.training.lens.train import train_lens_detector
 
     train_lens_detector([load_captures(small_manifest)], tmp_path / "lens.onnx", eyes=6, minutes=0.001)
-    strip, shipped = iriskit.unwrap(eye(1).image), SHIPPED_MODELS / "lens.onnx"
+    strip, shipped = iriskit.unwrap(eye(1).image), SHIPPED_MODELS / "segmenter/lens.onnx"
     planes = np.stack([strip.pixels, strip.usable])[None]
     new, known = (Network(path.read_bytes())(planes) for path in (tmp_path / "lens.onnx", shipped))
     assert new.shape == known.shape

@@ -31,6 +31,7 @@ DEFAULT_SEGMENTER = _default("compact", SEGMENTER_FOLDER)
 # Name -> file in `models`. Several may be of one kind: a template finds its own by identity.
 SHIPPED_ENCODERS = {
     "learned": "encoders/learned.json",
+    OPEN: f"{OPEN}/{ENCODER_FILE}",
     "gabor": "encoders/gabor.json",
     "ordinal": "encoders/ordinal.json",
     "learned-1": "encoders/learned-1.json",

@@ -14,6 +14,11 @@ _RADII, _FAINT = (55, 80), (1, -1.5)
 _KEPT_IN_DOUBT = 0.25  # of the rows, next to the pupil
 
 
+def faint_sign(iris_radius: float) -> float:
+    """Return the log odds above which a print is masked."""
+    return float(np.interp(iris_radius, _RADII, _FAINT))
+
+
 def without_lens(strip: Strip, iris_radius: float, detector: Network) -> Strip:
     """Return the strip with any print masked, and its share noted.
 
@@ -22,7 +27,7 @@ def without_lens(strip: Strip, iris_radius: float, detector: Network) -> Strip:
     """
     odds = detector(np.stack([strip.pixels, strip.usable])[None])[0]
     strip = replace(strip, lens_odds=float(odds.max()))
-    if odds.max() <= np.interp(iris_radius, _RADII, _FAINT):
+    if odds.max() <= faint_sign(iris_radius):
         return strip
     printed = np.flatnonzero(odds > min(_FAINT))
     sure = bool(odds.max() >= _SURE)

@@ -10,11 +10,11 @@ from iriskit.support.arrays import Array
 
 BINS = 36
 DEGREES = (np.arange(BINS) * (360 / BINS) + 180) % 360 - 180  # each bin's clockwise roll
-# Matching searches small rolls, so those are left. The correction sets in gradually: with a step, two like
-# captures could fall on either side of it.
+# Matching searches small rolls, so those are left. The correction sets in gradually, with the roll and with its
+# certainty: at a step, two like captures could fall on either side.
 _LEFT_ALONE, _FULLY_CORRECTED = 15, 27
 _NEAR, _WORTH_A_SEARCH = 25, 12  # degrees
-_SURE, _UNLIKELY, _NEGLIGIBLE = 0.97, 0.15, 0.003
+_SURE, _LIKELY, _UNLIKELY, _NEGLIGIBLE = 0.97, 0.8, 0.15, 0.003
 _SEARCHED = 21  # degrees either way that one search covers, with a bin's rounding
 
 
@@ -37,11 +37,12 @@ class Roll:
 
     @cached_property
     def correction(self) -> float:
-        """The roll that unwrapping takes out: none, unless the eye is surely tilted."""
-        roll = self.likeliest
-        if self._chance_near(roll) < _SURE or (abs(roll) > 2 * _NEAR and self._chance_near(0) > _NEGLIGIBLE):
-            return 0.0
-        return float(np.sign(roll) * np.interp(abs(roll), (_LEFT_ALONE, _FULLY_CORRECTED, 180), (0, 27, 180)))
+        """The roll that unwrapping takes out: none, unless the eye is plainly tilted."""
+        roll, chance = self.likeliest, self._chance_near(self.likeliest)
+        if abs(roll) > 2 * _NEAR:  # too far for a part of it to be of any use
+            return roll if chance >= _SURE and self._chance_near(0) <= _NEGLIGIBLE else 0.0
+        by_size = np.interp(abs(roll), (_LEFT_ALONE, _FULLY_CORRECTED, 180), (0, _FULLY_CORRECTED, 180))
+        return float(np.sign(roll) * by_size * np.interp(chance, (_LIKELY, _SURE), (0, 1)))
 
     @property
     def doubtful(self) -> bool:

@@ -8,7 +8,7 @@ from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.api.listing import manifest_rows
 from iriskit.support.errors import DataSetError, prefix_errors
 
-_HONEST = {"honest", "bona fide", "bonafide", "live", "real", "genuine", "none", "no"}
+_HONEST = {"honest", "bona fide", "bonafide", "live", "real", "genuine", "none", "no", "false", "0"}
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,17 @@ def processed(eye: LabelledEye, rng: Generator, most_jpeg: float) -> LabelledEye
     return conditions.jpeg_blocks(eye, rng.uniform(-0.2, most_jpeg), rng) if rng.random() < 0.3 else eye
 
 
+def vivid(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """A pale iris, or a camera that sharpens hard: the pattern, and any grain, stand out several times as strongly."""
+    image, iris, radius = eye.image.astype(np.float32), eye.probability(IRIS), eye.iris.radius
+    clear = iris * (1 - np.maximum(eye.probability(EYELASHES), eye.probability(REFLECTIONS)))
+    levels, scale = np.log(image + 8), radius * 10 ** rng.uniform(-1.8, -0.8)
+    detail = (levels - blur(levels * clear, scale) / (blur(clear, scale) + 1e-3)) * clear
+    strength = np.median(np.abs(detail[clear >= clear.max() / 2])) + 2e-3
+    wanted = rng.uniform(0.02, 0.11) * (1 + rng.uniform(0, 0.5) * clouds(rng, image.shape, 0.4 * radius)).clip(0)
+    return eye.showing(np.exp(levels + (detail / strength).clip(-7, 5) * (wanted - strength).clip(0)) - 8)
+
+
 def visible_light(eye: LabelledEye, strength: float, rng: Generator) -> LabelledEye:
     """A brown iris in daylight: nearly as dark as its pupil, flat, and with the room mirrored in the cornea."""
     image, iris, radius = eye.image.astype(np.float32), eye.probability(IRIS), eye.iris.radius

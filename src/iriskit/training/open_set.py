@@ -65,7 +65,13 @@ def _roll(job: _Job) -> dict[str, Any]:
 
 def _lens(job: _Job) -> dict[str, Any]:
     return train_lens_detector(
-        [], job.out, eyes=job.eyes, minutes=job.minutes, segmenter=job.segmenter, device=job.device
+        [],
+        job.out,
+        held_out=job.calibration,
+        eyes=job.eyes,
+        minutes=job.minutes,
+        segmenter=job.segmenter,
+        device=job.device,
     )
 
 

@@ -40,7 +40,8 @@ def labelled_eye(
     """Return an image with the segmenter's labels, or a rendered eye in a `frame` so many radii wide and high."""
     if path is not None:
         return LabelledEye.from_segmentation(image := read_image(path), segmentation_of(image, segmenter))
-    return rendered_eye(seed, radius, frame)
+    eye, rng = rendered_eye(seed, radius, frame), np.random.default_rng([seed, 11])
+    return cameras.vivid(eye, rng) if rng.random() < 0.55 else eye  # or any strong pattern is taken for a print
 
 
 def rendered_eye(seed: int, radius: float, frame: tuple[float, float]) -> LabelledEye:
