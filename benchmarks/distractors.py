@@ -31,7 +31,7 @@ def strangers(codes, first, count):
 
 class Distractors:
     def __init__(self, donors=None):
-        donors = donors or real_codes(captures("lamp", "fit")[::3])
+        donors = donors or real_codes(captures("lamp", "fit")[::2])
         self.scheme, self._redundancy = donors[0].scheme, [donor.redundancy for donor in donors]
         signs = np.array([2.0 * donor.bits - donor.mask for donor in donors], np.float32)
         strengths, patterns = np.linalg.eigh((signs @ signs.transpose(0, 2, 1)).sum(axis=0))

@@ -23,6 +23,7 @@ from distractors import real_codes, strangers
 import iriskit
 from iriskit.matching.scores import search_shifts
 from iriskit.support.cluster import Cluster
+from iriskit.support.parallel import keeping_errors
 
 SIZES = 300_000, 1_000_000
 _MEMORY = """
@@ -62,9 +63,9 @@ def faiss_ms(codes, probes):
 
 
 def enrolment(path, listed):
-    """Enrol strangers' images, and search for others of theirs."""
+    """Search for strangers' images, and then enrol them."""
     with iriskit.Gallery(path) as gallery:
-        search = mean_ms(gallery.identify, [capture.path for capture in listed])
+        search = mean_ms(keeping_errors(gallery.identify), [capture.path for capture in listed])
         enrol = statistics.mean(timed(gallery.enroll_all, [(str(c.identity), c.path)]) for c in listed)
         return {"ms": 1e3 * enrol, "searches": 1e3 * enrol / search}
 
@@ -99,6 +100,7 @@ def main():
             seconds = timed(gallery.change_key, key)
         results["encrypted"] = searches(sealed, probes, key) | {"encrypting_seconds": seconds}
         sealed.unlink()
+        save("gallery", results)  # what follows takes minutes more
         peak = subprocess.check_output([sys.executable, "-c", _MEMORY, path, listed[0].path])
         results |= {
             "faiss_ms": faiss_ms(codes, probes[:5]),
