@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
+from weakref import WeakSet
 
 import numpy as np
 
@@ -22,6 +23,12 @@ _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 # Our networks run for a few milliseconds, which more threads than this do not shorten.
 _MAX_THREADS = 4
 _NO_GPU = "device 'cuda' is not available: it needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime"
+
+# A forked child must never free a network of its parent's: that would wait for threads that did not come along.
+_networks: "WeakSet[Network]" = WeakSet()
+_inherited: list["Network"] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_networks))
 
 
 def load_once(load: Callable[[Path, str], Model], path: Path, option: str) -> Model:
@@ -59,6 +66,7 @@ class Network:
         check_device(device)
         self._model, self._provider = model, _PROVIDERS[device]
         self._sessions: dict[int, Any] = {}
+        _networks.add(self)
         session = self._session()
         self.input_shapes: dict[str, list[int | str | None]] = {i.name: i.shape for i in session.get_inputs()}
 
