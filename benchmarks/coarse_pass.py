@@ -11,7 +11,7 @@ import iriskit
 from iriskit.datasets.captures import numbered
 from iriskit.evaluation.recognition import encode_with_each
 from iriskit.matching import sketch
-from iriskit.support.parallel import map_batch
+from iriskit.matching.codes import BLOCK, SlicedCodes
 
 # The rates for one comparison when a million are searched, and when 200,000 are checked for duplicates.
 RATES = {"search": 1e-9, "duplicates": 5e-14}
@@ -19,10 +19,20 @@ SAMPLE = 400  # of a set's codes that are tried as strangers
 
 
 def passes(probes, references, rate):
-    """Return probes x references. Each reference has a block to itself, so that none shelters another."""
-    sketches = np.concatenate(map_batch(lambda code: sketch.sketches_of(iriskit.TemplateIndex([code])), references))
-    wanted = np.tile([True, False], len(references))
-    return sketch.promising_blocks(sketch.ballots_of(probes, [rate] * len(probes)), sketches, wanted)[:, ::2]
+    """Return, as probes x references, who passes on its sketch, and who on its sample too.
+
+    Each reference has a block to itself, so that none shelters another.
+    """
+    codes = SlicedCodes(references[0].scheme, len(references) * BLOCK)
+    for block, reference in enumerate(references):
+        codes.fill(block, np.frombuffer(reference.packed, np.uint64)[None], np.array([reference.redundancy]))
+    ballots, sketches = sketch.ballots_of(codes.scheme, probes, [rate] * len(probes)), sketch.Sketches(codes)
+    any_sample = ballots._replace(sample_marks=np.full(len(probes), -np.inf))
+    return np.array([sketches.promising_blocks(each, np.ones(len(references), bool)) for each in (any_sample, ballots)])
+
+
+def passing_strangers(passed):
+    return {"strangers": passed[0].size, "passing_sketch": int(passed[0].sum()), "passing": int(passed[1].sum())}
 
 
 def counts(codes, eyes):
@@ -32,9 +42,9 @@ def counts(codes, eyes):
         for eye in np.unique(eyes):
             own = [codes[i] for i in np.flatnonzero(eyes == eye)]
             exact = (iriskit.distances(own, own) <= threshold) & ~np.eye(len(own), dtype=bool)
-            matches, lost = matches + int(exact.sum()), lost + int((exact & ~passes(own, own, rate)).sum())
-        strangers = passes(codes, codes[sample], rate)[eyes[:, None] != eyes[sample]]
-        results[name] = {"matches": matches, "lost": lost, "strangers": strangers.size, "passing": int(strangers.sum())}
+            matches, lost = matches + int(exact.sum()), lost + int((exact & ~passes(own, own, rate)[1]).sum())
+        strangers = passes(codes, codes[sample], rate)[:, eyes[:, None] != eyes[sample]]
+        results[name] = {"matches": matches, "lost": lost, **passing_strangers(strangers)}
     return results
 
 
@@ -49,7 +59,7 @@ def main():
             results[encoder][name] = counts([codes[i] for i in made], eyes[made])
     made_up = [code for _, code in Distractors()(0, 2000)]
     between = passes(made_up[SAMPLE:], made_up[:SAMPLE], RATES["duplicates"])
-    save("coarse_pass", results | {"distractors": {"strangers": between.size, "passing": int(between.sum())}})
+    save("coarse_pass", results | {"distractors": passing_strangers(between)})
 
 
 if __name__ == "__main__":

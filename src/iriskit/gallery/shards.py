@@ -36,7 +36,7 @@ class Shard:
     ) -> None:
         self.numbers, self.codes = numbers, layout(scheme, len(numbers) * BLOCK)
         self.subjects = np.empty((len(numbers), BLOCK), np.int32)
-        self._sketches: Array | None = None
+        self._sketches: sketch.Sketches | None = None
         for place, block in enumerate(read_blocks(database, numbers, scheme, encoder_stamp)):
             self.subjects[place] = block["subject"]
             self.codes.fill(place, block["code"], block["redundancy"].clip(1))
@@ -45,10 +45,10 @@ class Shard:
         return len(self.codes) * self.codes.scheme.shape[0] * self.codes.scheme.columns // 4
 
     @property
-    def sketches(self) -> Array:
+    def sketches(self) -> sketch.Sketches:
         if self._sketches is None:
             assert isinstance(self.codes, SlicedCodes)
-            self._sketches = sketch.sketches_of(self.codes)
+            self._sketches = sketch.Sketches(self.codes)
         return self._sketches
 
     def hits(self, probe: Probe, chosen: Array, threshold: float) -> list[Hit]:
@@ -81,7 +81,7 @@ class Query:
 
     @cached_property
     def _ballots(self) -> sketch.Ballots:
-        return sketch.ballots_of(self.templates, self.rates, self.any_roll)
+        return sketch.ballots_of(self.scheme, self.templates, self.rates, self.any_roll)
 
     def __call__(self, shard: Shard) -> list[tuple[int, Hit]]:
         span = shard.numbers
@@ -89,7 +89,7 @@ class Query:
         if not self.templates or (self.among is not None and not wanted.any()):
             return []
         if self.fast:
-            searched = sketch.promising_blocks(self._ballots, shard.sketches, wanted)
+            searched = shard.sketches.promising_blocks(self._ballots, wanted)
         else:
             searched = np.tile(wanted, (len(self.templates), 1))
         found = []

@@ -27,8 +27,7 @@ class Probe:
 
     def __init__(self, template: Template, shifts: Array) -> None:
         self._template, self.shifts = template, shifts
-        # A redundant code's agreement counts for less.
-        self.discount = np.array([template.redundancy], np.float32) ** -0.25
+        self.discount = discount_for(np.array([template.redundancy], np.float32))
 
     @cached_property
     def rows(self) -> list[Array]:
@@ -52,7 +51,7 @@ class Codes(ABC):
 
     def __init__(self, scheme: Scheme, count: int) -> None:
         self.scheme, self._count = scheme, count
-        self._discounts = np.zeros((-(-count // BLOCK), BLOCK), np.float32)
+        self.discounts = np.zeros((-(-count // BLOCK), BLOCK), np.float32)
 
     def __len__(self) -> int:
         return self._count
@@ -60,7 +59,7 @@ class Codes(ABC):
     def fill(self, block: int, codes: Array, redundancy: Array) -> None:
         """Lay out one block from rows of `Template.packed`, as uint64."""
         self._lay_out(block, codes)
-        self._discounts[block, : len(codes)] = redundancy ** np.float32(-0.25)
+        self.discounts[block, : len(codes)] = discount_for(redundancy)
 
     def fill_from(self, block: int, templates: Sequence[Template]) -> None:
         """Lay out one block of a list."""
@@ -74,7 +73,7 @@ class Codes(ABC):
         out = np.empty((4, len(chosen) * BLOCK - unused), np.float32)
         self._search(probe, chosen, out)
         # The product comes first so that swapping probe and reference cannot change the rounding.
-        discounts = self._discounts[chosen].ravel()[: out.shape[1]] * probe.discount
+        discounts = self.discounts[chosen].ravel()[: out.shape[1]] * probe.discount
         distance = 0.5 - out[0] * discounts * (0.5 / self.scheme.typical_bits**0.5)
         return Scores(distance.clip(0, 1), *out[1:])
 
@@ -127,6 +126,11 @@ class PackedCodes(Codes):
         weight = significance(overlap, differing)
         best = np.arange(len(weight)), weight.argmax(axis=1)
         out[:] = weight[best], overlap[best], differing[best], probe.shifts[best[1]]
+
+
+def discount_for(redundancy: Array) -> Array:
+    """A redundant code's agreement counts for less."""
+    return np.asarray(redundancy ** np.float32(-0.25))
 
 
 def significance(overlap: Array, differing: Array) -> Array:

@@ -34,6 +34,12 @@ def read_counts(typing_context: Any, digits: Any, counts: Any) -> Any:
     return types.void(digits, counts), _generate_reading
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def bit_count(typing_context: Any, word: Any) -> Any:
+    """Count the bits of one uint64."""
+    return types.int64(types.uint64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
 def _arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
     pairs = zip(signature.args, arguments, strict=True)
     return [context.make_array(kind)(context, builder, value) for kind, value in pairs]
