@@ -5,6 +5,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,7 @@ from iriskit.api.images import write_png
 from iriskit.compression.codecs import CODECS
 from iriskit.compression.iris import transform
 from iriskit.datasets.captures import load_captures
-from iriskit.evaluation.compression import evaluate_compression
+from iriskit.evaluation.compression import evaluate_compression, ms_ssim
 from iriskit.evaluation.compression_report import compression_report
 from iriskit.formats.container import Container
 
@@ -138,3 +139,9 @@ def test_the_study_counts_real_bytes_and_ranks_rates(small_manifest):
     assert (low["psnr"] < high["psnr"], low["ms_ssim"] < high["ms_ssim"]) == (True, True)
     assert (rows["iris", 500]["eer"]["network"], high["eer"]["manual"]) == (0, 0)
     assert b"Rate curves" in compression_report(study)
+
+
+def test_ms_ssim_agrees_with_what_torchmetrics_gives(eye):
+    image = eye(1).image
+    assert ms_ssim(image, cv2.blur(image, (9, 9))) == pytest.approx(0.9185, abs=0.005)
+    assert ms_ssim(image, image // 32 * 32) == pytest.approx(0.8755, abs=0.005)

@@ -6,7 +6,7 @@ import iriskit
 from iriskit.compression import cpdic
 from iriskit.compression.weights import load_weights, to_unit
 from iriskit.datasets.captures import load_captures
-from iriskit.evaluation.compression import ms_ssim, psnr
+from iriskit.evaluation.compression import psnr
 from iriskit.formats.container import Container
 
 torch = pytest.importorskip("torch", reason="needs the [train] extra")
@@ -41,13 +41,3 @@ def test_cpdic_s_files_take_the_bits_that_its_training_counts(eye, tmp_path):
     mean, log_spread = model.context(symbols).unbind(2)
     bits = _bits(symbols - mean, 2 ** log_spread.clamp(cpdic.LEAST_SPREAD, cpdic.MOST_SPREAD)).sum().item()
     assert 8 * len(container.payload) == pytest.approx(bits, rel=0.03)
-
-
-def test_our_ms_ssim_agrees_with_torchmetrics(eye):
-    from torchmetrics.functional.image import multiscale_structural_similarity_index_measure
-
-    pair = eye(1).image, iriskit.decompress(iriskit.compress(eye(1).image, 5000, "jpeg"))
-    tensors = (torch.from_numpy(image).float()[None, None] for image in pair)
-    assert ms_ssim(*pair) == pytest.approx(
-        multiscale_structural_similarity_index_measure(*tensors, data_range=255.0).item(), abs=0.005
-    )

@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections import deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from pathlib import Path
 from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.api.images import holds_image
 from iriskit.core import template
-from iriskit.support.errors import IrisError, IrisWarning
+from iriskit.support.errors import IrisError, warn
 from iriskit.support.files import starts_with
 
 # What operating systems, file servers and version control leave in folders.
@@ -81,4 +80,4 @@ def is_wanted(path: Path, suffixes: Collection[str]) -> bool:
 
 
 def leave_out(path: Path, reason: str) -> None:
-    warnings.warn(f"left out {path}: {reason}", IrisWarning, stacklevel=2)
+    warn(f"left out {path}: {reason}")

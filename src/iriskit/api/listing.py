@@ -9,9 +9,8 @@ from pathlib import Path
 from iriskit.api.folders import scan
 from iriskit.api.image_formats import IMAGE_SUFFIXES
 from iriskit.formats.layouts import eye_named, identities
-from iriskit.formats.manifest import LABEL_COLUMNS, MANIFEST_SUFFIXES, MAX_MANIFEST_BYTES, REQUIRED_COLUMNS, table_rows
+from iriskit.formats.manifest import LABEL_COLUMNS, MANIFEST_SUFFIXES, REQUIRED_COLUMNS, read_text, table_rows
 from iriskit.support.errors import DataSetError, IrisError, prefix_errors
-from iriskit.support.files import read_file
 
 
 @dataclass(frozen=True)
@@ -86,12 +85,7 @@ def _read_folder(
 
 
 def _rows(manifest: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    try:
-        text = read_file(manifest, MAX_MANIFEST_BYTES, DataSetError).decode("utf-8-sig")
-        rows = list(table_rows(text, required))
-    except UnicodeDecodeError as cause:
-        raise DataSetError("not UTF-8 text; save the manifest as CSV UTF-8") from cause
-    for line, row in rows:
+    for line, row in table_rows(read_text(manifest), required):
         if missing := [column for column in required if column not in row]:
             raise DataSetError(f"line {line} has no {missing[0]}")
         yield line, row

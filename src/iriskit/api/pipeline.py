@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from iriskit.formats import open_iris
 from iriskit.matching.fusion import PersonComparison, compare_eye_pairs, fuse_templates
 from iriskit.matching.scores import Comparison
 from iriskit.matching.turning import compare_turned
-from iriskit.support.errors import IrisError, IrisWarning, MultipleEyesError, TemplateError, prefix_errors
+from iriskit.support.errors import IrisError, MultipleEyesError, TemplateError, prefix_errors, warn
 from iriskit.support.files import read_file, source_name, starts_with
 
 # An image, or a template as an object, its bytes or its file. A mapping comes from open-iris.
@@ -268,7 +267,7 @@ def fuse(
     fusion = fuse_templates(as_templates(captures, encoder, segmenter, device))
     for position in fusion.dropped:
         name = source_name(captures[position], f"capture {position + 1}")
-        warnings.warn(f"dropped {name}: it does not match the other captures", IrisWarning, stacklevel=2)
+        warn(f"dropped {name}: it does not match the other captures")
     return fusion.template
 
 

@@ -71,16 +71,7 @@ def decompress(
             return {"": png_bytes(iriskit.decompress(path, weights=weights, preview=preview))}
         return for_each_eye(lambda image: png_bytes(image.pixels), whole_images(path, side_named(eye)))
 
-    _convert(
-        pictures,
-        images,
-        out,
-        ".png",
-        (weights,),
-        overwrite,
-        workers,
-        as_json,
-    )
+    _convert(pictures, images, out, ".png", (weights,), overwrite, workers, as_json)
 
 
 def record(
@@ -116,16 +107,7 @@ def record(
         written = for_each_eye(write, eyes_to_use(path, segmenter, side))
         return {"": iriskit.write_cbeff(written.values())} if cbeff else written
 
-    _convert(
-        records,
-        images,
-        out,
-        ".xml" if cbeff else ".iso",
-        (segmenter,),
-        overwrite,
-        workers,
-        as_json,
-    )
+    _convert(records, images, out, ".xml" if cbeff else ".iso", (segmenter,), overwrite, workers, as_json)
 
 
 def _convert(

@@ -150,7 +150,7 @@ def identify(
     gallery: GalleryName,
     both: BothEyes = False,
     fpir: Annotated[float, typer.Option(help="The chance that a stranger matches anyone.")] = DEFAULT_FPIR,
-    fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 50 probes.")] = False,
+    fast: Annotated[bool, typer.Option("--fast", help="Add a coarse first pass. It pays from 10 probes.")] = False,
     allow_attack: AllowAttack = False,
     encoder: GalleryFunction = None,
     segmenter: SegmenterName = DEFAULT_SEGMENTER,

@@ -96,7 +96,7 @@ def compress(pixels: Pixels, max_bytes: int, iris: Mask, weights: WeightsPath | 
         payload += words.astype("<u4").tobytes() + residual.stream
         return Container(NUMBER, model.identity, pixels.shape, payload).to_bytes()
 
-    return best_that_fits(file, SETTINGS, max_bytes, settings_a_halving=6.5 * _FRACTIONS, near_enough=0.015)
+    return best_that_fits(file, SETTINGS, max_bytes, hevc.STEPS_A_HALVING * _FRACTIONS, near_enough=0.015)
 
 
 def decompress(container: Container, weights: WeightsPath | None = None, preview: bool = False) -> Pixels:

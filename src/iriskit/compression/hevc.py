@@ -12,13 +12,15 @@ from iriskit.support.errors import CodecError
 
 NUMBER = 1  # in the container
 STEPS = range(52)
+STEPS_A_HALVING = 6.5  # of a file's size
 _LEAST_SIDE = 64  # x265 needs one whole coding tree unit
 
 
 def compress(pixels: Pixels, max_bytes: int) -> bytes:
-    return best_that_fits(
-        lambda step: Container(NUMBER, 0, pixels.shape, intra_frame(pixels, step)).to_bytes(), STEPS, max_bytes
-    )
+    def file(step: int) -> bytes:
+        return Container(NUMBER, 0, pixels.shape, intra_frame(pixels, step)).to_bytes()
+
+    return best_that_fits(file, STEPS, max_bytes, STEPS_A_HALVING)
 
 
 def intra_frame(pixels: Pixels, step: int) -> bytes:

@@ -20,6 +20,7 @@ def avif(pixels: Pixels, max_bytes: int) -> bytes:
         lambda quality: raster_bytes(pixels, "AVIF", quality=quality, subsampling="4:0:0"),
         range(100, -1, -1),
         max_bytes,
+        settings_a_halving=20,
     )
 
 

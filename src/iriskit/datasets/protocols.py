@@ -4,7 +4,6 @@ import math
 import os
 import re
 import unicodedata
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iriskit.datasets.captures import Capture, Source
-from iriskit.formats.manifest import MAX_MANIFEST_BYTES, table_rows
-from iriskit.support.errors import DataSetError, IrisWarning, prefix_errors
-from iriskit.support.files import read_file
+from iriskit.formats.manifest import read_text, table_rows
+from iriskit.support.errors import DataSetError, prefix_errors, warn
 
 DIRECTIONS = {"distances": "distance", "similarities": "similarity"}  # and the column that says the same
 _SCORE_COLUMN = re.compile(r'(?:^|(?<=[,;\t|])) *"?(distance|similarity|score)"? *(?=[,;\t|\r]|$)', re.I | re.M)
@@ -50,13 +48,13 @@ def read_protocol(pairs: Source | Iterable[tuple[Source, Source]]) -> PairFile:
     if not isinstance(pairs, str | os.PathLike):
         return PairFile(Path("pairs"), [Row(line, str(a), str(b)) for line, (a, b) in enumerate(pairs, 1)])
     with prefix_errors(pairs):
-        return PairFile(Path(pairs), [_row(line, cells) for line, cells in table_rows(_text(pairs), ("a", "b"))])
+        return PairFile(Path(pairs), [_row(line, cells) for line, cells in table_rows(read_text(pairs), ("a", "b"))])
 
 
 def read_score_file(path: Source, scores_are: str | None) -> dict[str, PairFile]:
     """Return the rows of each system in the file. Similarities are negated, which makes them distances."""
     with prefix_errors(path):
-        text = _text(path)
+        text = read_text(path)
         if _BOB_LINE.match(text):
             text = "genuine,score\n" + _BOB_LINE.sub(r"\1,\2", text)
         columns = [name.lower() for name in _SCORE_COLUMN.findall(text[:10_000])]
@@ -90,7 +88,7 @@ def captures_in(file: PairFile) -> list[Capture]:
         if row.genuine:
             parent[eye_of(row.b)] = eye_of(row.a)
     if not file.named:
-        _warn(f"{file.path} names no images, so its pairs count as independent and the intervals are too narrow")
+        warn(f"{file.path} names no images, so its pairs count as independent and the intervals are too narrow")
     return [Capture(Path(name), eye_of(name), "", cells={"path": name}) for name in parent]
 
 
@@ -124,7 +122,7 @@ class CaptureFinder:
             if not found:
                 raise DataSetError("holds no pairs")
         if left_out := len(file.rows) - len(found):
-            _warn(f"{file.path}: left out {left_out:,} rows that repeat a pair or match an image with itself")
+            warn(f"{file.path}: left out {left_out:,} rows that repeat a pair or match an image with itself")
         return found
 
     def _position(self, name: str, folder: Path, line: int) -> int:
@@ -160,13 +158,6 @@ def _from_spreadsheet(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _NOT_TEXT.match(cell[1:]) else cell
 
 
-def _text(path: Source) -> str:
-    try:
-        return read_file(path, MAX_MANIFEST_BYTES, DataSetError).decode("utf-8-sig")
-    except UnicodeDecodeError as cause:
-        raise DataSetError("not UTF-8 text; save it as CSV UTF-8") from cause
-
-
 def _row(line: int, cells: Mapping[str, str]) -> Row:
     if "a" not in cells or "b" not in cells or "\n" in cells["a"] + cells["b"] or "\0" in cells["a"] + cells["b"]:
         raise DataSetError(f"line {line} needs one image's name in each of the columns a and b")
@@ -190,7 +181,3 @@ def _distance(line: int, cell: str, sign: int) -> float:
     except ValueError as cause:
         raise DataSetError(f"line {line}: the score {cell} is no number; leave a failed pair's empty") from cause
     return distance if math.isfinite(distance) else math.inf
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, IrisWarning, stacklevel=3)

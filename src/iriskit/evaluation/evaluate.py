@@ -2,7 +2,6 @@
 
 import os
 import unicodedata
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from iriskit.evaluation.recognition import encode_with_each
 from iriskit.evaluation.results import Evaluation
 from iriskit.evaluation.scoring import Scoring
 from iriskit.evaluation.system import System
-from iriskit.support.errors import DataSetError, IrisError, IrisWarning, prefix_errors
+from iriskit.support.errors import DataSetError, IrisError, prefix_errors, warn
 
 MAX_GROUPS = 1000
 _NO_VALUE = "(empty)"
@@ -121,7 +120,7 @@ def _choose_pairs(
         return scored, list(finder.pairs_in(read_protocol(pairs)))
     for file, found in zip(files, scored, strict=True):
         if len(found) > len(scored[0]):
-            warnings.warn(f"{file.path}: left out the pairs that {files[0].path} lacks", IrisWarning, stacklevel=3)
+            warn(f"{file.path}: left out the pairs that {files[0].path} lacks")
     return scored, list(scored[0]) if scored else None
 
 

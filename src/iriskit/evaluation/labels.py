@@ -1,6 +1,5 @@
 """Noticing one eye under two names, from "strangers" who match far beyond chance."""
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,7 +9,7 @@ from iriskit.datasets.captures import Capture
 from iriskit.evaluation.pairs import different_eyes
 from iriskit.matching.calibration import MIN_PAIRS, beyond_chance
 from iriskit.support.arrays import Array
-from iriskit.support.errors import IrisWarning
+from iriskit.support.errors import warn
 
 _OVERWHELMING_FMR = 1e-12
 
@@ -53,9 +52,7 @@ def warn_of_mislabelled(
 ) -> None:
     count, example = mislabelled(rows, columns, values, impostors, protocol)
     if count:
-        warnings.warn(
+        warn(
             f"strangers match overwhelmingly in {count:,} of the pairs, which distorts the error rates: "
-            f"{example}; check the labels",
-            IrisWarning,
-            stacklevel=3,
+            f"{example}; check the labels"
         )

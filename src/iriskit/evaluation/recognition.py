@@ -53,7 +53,7 @@ def encode_with_each(
             return template
         image = read_image(capture.path)
         with prefix_errors(capture.path):
-            return segment_and_unwrap(image, segmenter_for(capture, image, segmenter), device)[1]
+            return segment_and_unwrap(image, own_mask_or(segmenter, capture, image), device)[1]
 
     def encode(capture: Capture) -> list[Template | IrisError]:
         if isinstance(source := prepare(capture), IrisError):
@@ -76,7 +76,7 @@ def encoder_for(captures: Sequence[Capture], name: EncoderName, device: str = "c
     return load_encoder_for(name, first.scheme, device) if isinstance(first, Template) else load_encoder(name, device)
 
 
-def segmenter_for(capture: Capture, image: Pixels, segmenter: SegmenterName) -> SegmenterName | Segmentation:
+def own_mask_or(segmenter: SegmenterName, capture: Capture, image: Pixels) -> SegmenterName | Segmentation:
     """Put the capture's own mask in the place of `MANIFEST_MASKS`."""
     if segmenter == MANIFEST_MASKS and capture.iris_column:
         return segmentation_from_mask(capture.read_label(capture.iris_column, image.shape))

@@ -14,7 +14,7 @@ from iriskit.core.pictures import overlay, thumbnail
 from iriskit.datasets.captures import Capture
 from iriskit.evaluation import report
 from iriskit.evaluation.pairs import PairList, Pairs
-from iriskit.evaluation.recognition import segmenter_for
+from iriskit.evaluation.recognition import own_mask_or
 from iriskit.evaluation.system import System
 from iriskit.support.arrays import Array
 
@@ -72,7 +72,7 @@ def det_curves(systems: Mapping[str, System]) -> Axes:
 def _pair_pictures(system: System, listed: PairList, worst_first: Array) -> Iterator[str]:
     def picture(capture: Capture, segmenter: SegmenterName) -> Array:
         image = read_image(capture.path)
-        return thumbnail(overlay(image, segmentation_of(image, segmenter_for(capture, image, segmenter))), 240)
+        return thumbnail(overlay(image, segmentation_of(image, own_mask_or(segmenter, capture, image))), 240)
 
     captures, segmenter = system.scores.captures, system.segmenter
     for position in worst_first[:_WORST]:

@@ -1,7 +1,6 @@
 """From templates, embeddings, matrices and score files to one system's scores on the chosen pairs."""
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from iriskit.evaluation.pairs import distance_matrix, listed_distances, require_
 from iriskit.evaluation.scores import Scores
 from iriskit.evaluation.system import System
 from iriskit.support.arrays import Array
-from iriskit.support.errors import DataSetError, IrisError, IrisWarning, NoIrisError
+from iriskit.support.errors import DataSetError, IrisError, NoIrisError, warn
 
 _VALUES_AT_ONCE = 2**22
 
@@ -111,5 +110,5 @@ def _checked_for_direction(system: System) -> System:
     genuine = system.pairs.genuine.distance
     if system.pairs.has_both_kinds and system.pairs.curve().fmr(np.median(genuine[np.isfinite(genuine)])) > 0.5:
         message = "different eyes score as more alike than one eye does; are distances and similarities mixed up?"
-        warnings.warn(message, IrisWarning, stacklevel=2)
+        warn(message)
     return system

@@ -2,17 +2,26 @@
 
 import csv
 import io
+import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from iriskit.support.errors import DataSetError
+from iriskit.support.files import read_file
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
-MAX_MANIFEST_BYTES = 500_000_000
+_MAX_BYTES = 500_000_000
 REQUIRED_COLUMNS = ("path", "subject", "eye")
 # `mask` is the iris under whichever convention its data set follows; the others name their class.
 LABEL_COLUMNS = ("mask", "eyeball", "iris", "pupil", "eyelashes", "reflections", "usable")
+
+
+def read_text(path: str | os.PathLike[str]) -> str:
+    try:
+        return read_file(path, _MAX_BYTES, DataSetError).decode("utf-8-sig")
+    except UnicodeDecodeError as cause:
+        raise DataSetError("not UTF-8 text; save it as CSV UTF-8") from cause
 
 
 def table_rows(text: str, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:

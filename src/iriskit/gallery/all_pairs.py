@@ -69,8 +69,9 @@ def close_pairs(
         queries, owners = [], []
         for number, entries in zip(numbers, _read(snapshot, numbers), strict=True):
             among[number] = True  # so each block meets itself and those before it
-            queries.append(replace(_query(snapshot, entries, progress.fmr, fast, any_roll), among=among.copy()))
-            owners.append([(own, slot) for slot, own in enumerate(entries["subject"].tolist(), number * BLOCK) if own])
+            used = np.flatnonzero(entries["subject"])
+            queries.append(replace(_query(snapshot, entries[used], progress.fmr, fast, any_roll), among=among.copy()))
+            owners.append(np.column_stack([entries["subject"][used], number * BLOCK + used]).tolist())
         for own, found in zip(owners, snapshot.ask(queries), strict=True):
             progress.pairs += [(Hit(hit.distance, *own[n]), hit) for n, hit in found if hit.subject != own[n][0]]
         progress.done |= {number: snapshot.stamps[number] for number in numbers}
@@ -112,5 +113,5 @@ def _read(snapshot: Snapshot, numbers: Sequence[int]) -> list[Array]:
 
 
 def _query(snapshot: Snapshot, entries: Array, fmr: float, fast: bool, any_roll: bool = False) -> Query:
-    templates = [template_in(entry, snapshot.encoder.scheme) for entry in entries[entries["subject"] > 0]]
+    templates = [template_in(entry, snapshot.encoder.scheme) for entry in entries]
     return snapshot.query(templates, [fmr] * len(templates), fast, any_roll)

@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from iriskit.gallery.forks import watch_forks
 from iriskit.gallery.location import Location
-from iriskit.support.errors import GalleryError
+from iriskit.support.errors import GalleryError, WrongKeyError
 
 WAIT_SECONDS = 120  # for another's write
 _CONNECT_SECONDS = 10
@@ -64,6 +64,9 @@ class Database:
 
     def damaged(self) -> GalleryError:
         return GalleryError(f"{self.name}: the gallery is damaged; restore it from a backup or an export")
+
+    def not_encrypted(self) -> WrongKeyError:
+        return WrongKeyError(f"{self.name}: the gallery is not encrypted; open it with no key to encrypt it")
 
     @contextmanager
     def transaction(self, writes: bool) -> Iterator[Connection]:

@@ -10,7 +10,7 @@ from iriskit.gallery.index import Index
 from iriskit.gallery.names import check_name, differing_attributes, quoted
 from iriskit.gallery.preparation import Checks, Prepared
 from iriskit.gallery.results import Enrollment
-from iriskit.gallery.sides import Sided, objection, shares_an_eye
+from iriskit.gallery.sides import Sided, objection, shares_an_eye, sided
 from iriskit.gallery.store import Entry, StoredCapture
 from iriskit.gallery.writer import Writer
 from iriskit.support.errors import EnrollmentError, WrongEyeError
@@ -52,7 +52,7 @@ def admit(
             _require_no_duplicate(
                 desk.index, writer, person.name, own_id, [new for eyes in fresh for new in eyes], note
             )
-        before: list[Sided] = list(zip((c.eye for c in held), writer.templates(held, encoder.scheme), strict=True))
+        before = sided(writer, held, encoder.scheme)
         refusals = _refusals(person.name, fresh, before) if desk.checks.own_eye else [None] * len(fresh)
         accepted = [new for eyes, refusal in zip(fresh, refusals, strict=True) if not refusal for new in eyes]
         entries = [

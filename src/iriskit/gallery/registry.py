@@ -12,7 +12,7 @@ from iriskit.gallery.duplicates import find_duplicates, seconds_to_find
 from iriskit.gallery.listing import captures_of, list_subjects, subjects_of
 from iriskit.gallery.names import check_eye, check_name, checked_attributes, differing_attributes, name_key, quoted
 from iriskit.gallery.results import Capture, Duplicate, Subject
-from iriskit.gallery.sides import contradiction, shares_an_eye
+from iriskit.gallery.sides import contradiction, shares_an_eye, sided
 from iriskit.gallery.store import Store
 from iriskit.support.arrays import Pixels
 from iriskit.support.errors import EnrollmentError, IrisError, UnknownSubjectError, WrongEyeError
@@ -192,10 +192,7 @@ class Registry(OpenGallery):
             if stays == goes:
                 raise IrisError(f"{quoted(subject)} cannot be merged into themselves")
             scheme, details = self._index.encoder(writer).scheme, writer.details([stays, goes])
-            held, joining = (
-                list(zip((c.eye for c in own), writer.templates(own, scheme), strict=True))
-                for own in (writer.captures([stays]), writer.captures([goes]))
-            )
+            held, joining = (sided(writer, writer.captures([owner]), scheme) for owner in (stays, goes))
             if not allow_mismatch and (reason := contradiction(into, held, joining, shares_an_eye(joining, held))):
                 raise WrongEyeError(f"{quoted(subject)} does not seem to be {quoted(into)}: {reason}")
             (name, kept), (_, theirs) = details[stays], details[goes]

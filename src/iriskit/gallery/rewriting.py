@@ -11,7 +11,6 @@ from iriskit.gallery.names import name_key
 from iriskit.gallery.schema import block_states, blocks, captures, images, people, words
 from iriskit.gallery.store import Store
 from iriskit.gallery.writer import Writer
-from iriskit.support.errors import WrongKeyError
 from iriskit.support.parallel import batches, tracked
 
 Row = dict[str, Any]
@@ -22,7 +21,7 @@ def migrate(writer: Writer) -> None:
     """Version 1 kept images in the captures' rows and had no attributes. Its codes stay as they are."""
     connection, old = writer.connection, MetaData()
     if writer.database.key is not None:
-        raise WrongKeyError(f"{writer.database.name}: the gallery is not encrypted; open it with no key to encrypt it")
+        raise writer.database.not_encrypted()
     old.reflect(connection, only=lambda name, _: name in ("iriskit_subjects", "iriskit_captures"))
     if len(old.tables) < 2:
         raise writer.database.damaged()

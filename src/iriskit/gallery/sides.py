@@ -3,12 +3,17 @@
 from collections.abc import Sequence
 
 from iriskit.core.impostors import DEFAULT_FMR
-from iriskit.core.template import Template
+from iriskit.core.template import Scheme, Template
 from iriskit.gallery.names import quoted
+from iriskit.gallery.store import Store, StoredCapture
 from iriskit.matching.scores import distances
 from iriskit.support.errors import WrongEyeError
 
 Sided = tuple[str | None, Template]
+
+
+def sided(store: Store, held: Sequence[StoredCapture], scheme: Scheme) -> list[Sided]:
+    return list(zip((capture.eye for capture in held), store.templates(held, scheme), strict=True))
 
 
 def side_of(given: str | None, stated: str | None, refuse_contrary: bool) -> str | None:

@@ -20,7 +20,7 @@ from iriskit.gallery.names import check_name, name_key, quoted, words_in
 from iriskit.gallery.schema import block_states, blocks, captures, distinct, images, people
 from iriskit.matching.codes import BLOCK
 from iriskit.support.arrays import Array
-from iriskit.support.errors import GalleryError, ModelError, UnknownSubjectError, WrongKeyError
+from iriskit.support.errors import GalleryError, ModelError, UnknownSubjectError
 from iriskit.support.parallel import batches
 
 _IN_ONE_QUERY = 500
@@ -98,9 +98,7 @@ class Store:
         """Whatever reads these has the right key, even if another process has just changed it."""
         row = self._one(self.connection.execute(_SETTINGS).first())
         if row.cipher is None and self.database.key is not None:
-            raise WrongKeyError(
-                f"{self.database.name}: the gallery is not encrypted; open it with no key to encrypt it"
-            )
+            raise self.database.not_encrypted()
         cipher_for(row.cipher, self.database.key, f"{self.database.name}: the gallery")
         return row
 

@@ -20,10 +20,12 @@ from iriskit.support.arrays import Array
 from iriskit.support.errors import ModelError
 from iriskit.support.files import holds_content, occupied, starts_with, write_file
 from iriskit.support.parallel import core_count
+from iriskit.training.optimiser import optimisers_for
 
 log = logging.getLogger(__name__)
 
 Batch = dict[str, Tensor]
+LEARNING_RATE = 8e-3  # for a network that starts from nothing
 _REPORT_SECONDS = 20
 _LEAST_STEPS = 50  # so that a slow first one (starting loaders, tuning kernels) cannot skip the warm-up
 _CHECKPOINT_NOTE = b"Checkpoints of an unfinished run. Repeat its command to resume.\n"
@@ -36,7 +38,7 @@ class Run:
     minutes: float
     device: torch.device
     checkpoint: Path
-    learning_rate: float = 4e-3
+    learning_rate: float = LEARNING_RATE
 
 
 def training_device(name: str) -> torch.device:
@@ -84,12 +86,13 @@ def fit(
     for layer in model.to(run.device).modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             layer.to(memory_format=torch.channels_last)
-    optimiser = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.99), weight_decay=0.02, fused=on_gpu)
+    optimisers = optimisers_for(model)
     progress, steps, examples = 0.0, 0, 0
     if run.checkpoint.exists():
         state = torch.load(run.checkpoint, map_location=run.device, weights_only=True)
         model.load_state_dict(state["model"])
-        optimiser.load_state_dict(state["optimiser"])
+        for optimiser, own in zip(optimisers, state["optimisers"], strict=True):
+            optimiser.load_state_dict(own)
         progress, steps, examples = state["position"]
         log.info("resuming %s at %.0f%%", run.checkpoint, 100 * progress)
 
@@ -102,15 +105,16 @@ def fit(
             # Batches differ in shape and content; end on the statistics that inference will use.
             model.apply(lambda layer: layer.eval() if isinstance(layer, nn.BatchNorm2d) else None)  # type: ignore[arg-type]
             statistics_frozen = True
-        for group in optimiser.param_groups:
-            group["lr"] = run.learning_rate * min(0.02 + progress / 0.04, (1 + math.cos(math.pi * progress)) / 2)
         batch = {name: value.to(run.device, non_blocking=True) for name, value in next(stream).items()}
         with torch.autocast(run.device.type, torch.bfloat16, enabled=on_gpu):
             loss = loss_of(batch)
-        optimiser.zero_grad()
+        model.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        optimiser.step()
+        rate = run.learning_rate * min(0.02 + progress / 0.04, (1 + math.cos(math.pi * progress)) / 2)
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
         losses.append(loss.detach())
         steps, examples = steps + 1, examples + len(next(iter(batch.values())))
         progress += min((time.monotonic() - started) / (60 * run.minutes), 1 / _LEAST_STEPS)
@@ -119,7 +123,7 @@ def fit(
             if not math.isfinite(mean):
                 raise ModelError("training diverged; check that the images and masks belong together")
             log.info("%s: %3.0f%%, step %d, loss %.4f", run.checkpoint.stem, 100 * progress, steps, mean)
-            state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
+            state = {"model": model.state_dict(), "optimisers": [each.state_dict() for each in optimisers]}
             torch.save(state | {"position": (progress, steps, examples)}, buffer := io.BytesIO())
             write_file(run.checkpoint, buffer.getvalue(), overwrite=True)
             losses, reported = [], time.monotonic()

@@ -7,6 +7,7 @@ MAGIC = b"IIR\0"
 EDITIONS = {b"010\0": 2005, b"020\0": 2011}
 EYES = (None, "right", "left")
 KINDS = {"uncropped": 1, "vga": 2, "cropped": 3, "masked": 7}
+KIND_NAMES = {code: name for name, code in KINDS.items()}
 UNKNOWN_ANGLE = 0xFFFF
 NORMAL, FLIPPED = 1, 2  # two bits each for horizontal and vertical orientation
 LOSSLESS, LOSSY = 1 << 6, 2 << 6  # the top two bits of the same byte

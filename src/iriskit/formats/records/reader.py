@@ -1,7 +1,6 @@
 """Reading records of the 2005 and 2011 editions. Images are decoded only when asked for."""
 
 import struct
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ import numpy as np
 from iriskit.formats.raster import decode, grey
 from iriskit.formats.records import layout
 from iriskit.support.arrays import Pixels
-from iriskit.support.errors import IrisWarning, RecordError
+from iriskit.support.errors import RecordError, warn
 
 
 @dataclass(frozen=True)
@@ -140,7 +139,6 @@ class _Cursor:
 
 
 def _images_2011(cursor: _Cursor) -> Iterator[RecordImage]:
-    kinds = {code: name for name, code in layout.KINDS.items()}
     for _ in range(cursor.fields(layout.HEADER_2011)[0]):
         start = cursor.position
         length, time, *_, blocks = cursor.fields(layout.CAPTURE_2011)
@@ -149,12 +147,12 @@ def _images_2011(cursor: _Cursor) -> Iterator[RecordImage]:
         data = cursor.take(image_length)
         # Some writers, NIST's among them, get this length wrong; the image's own is the one to follow.
         if cursor.position - start != length:
-            warnings.warn("the record misstates an image's length; read it anyway", IrisWarning, stacklevel=2)
+            warn("the record misstates an image's length; read it anyway")
         quality = next((score for score in scores if score <= 100), None)
         yield RecordImage(
             eye_of_code(eye),
             quality,
-            kinds.get(kind),
+            layout.KIND_NAMES.get(kind),
             _format(2011, code),
             (width, height),
             depth,

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from xml.etree import ElementTree
 
 from iriskit.formats.records.reader import Record, parse_record
-from iriskit.formats.wrappers import der
+from iriskit.formats.wrappers import armour, der
 from iriskit.formats.wrappers.common import MAX_PARTS, joined, labelled, require_small
-from iriskit.support.errors import RecordError, prefix_errors
+from iriskit.support.errors import ImageError, RecordError, prefix_errors
 
 NAMESPACE = "http://docs.oasis-open.org/bias/ns/biaspatronformat-1.0/"
 _ISO_OWNER, _IRIS_IMAGE = 257, 9
@@ -71,12 +71,9 @@ def _add(parent: ElementTree.Element, name: str, **children: object) -> None:
 
 def _record(text: str) -> Record:
     try:
-        data = base64.b64decode(text.replace("-", "+").replace("_", "/") + "==", validate=False)
-    except ValueError:
-        raise RecordError("the record is damaged: it is not base64") from None
-    try:
+        data = armour.decoded(text.encode())
         return der.read_iris_block(data) if der.is_iris_block(data) else parse_record(data)
-    except RecordError as error:
+    except ImageError as error:
         raise RecordError(f"the record is damaged, or of another format: {error}") from None
 
 

@@ -13,7 +13,6 @@ _UNIVERSAL, _APPLICATION, _CONTEXT = range(3)
 _IRIS_BLOCK, _DATA_GROUP_4, _SEQUENCE = (_APPLICATION, 6), (_APPLICATION, 22), (_UNIVERSAL, 16)
 _TEMPLATE_GROUP, _TEMPLATE, _DATA_BLOCK = (_APPLICATION, 0x61), (_APPLICATION, 0x60), (_APPLICATION, 0x2E)
 _FORMATS = ("pgm", "ppm", "png", "jpeg2000", "jpeg2000")
-_KINDS = {code: name for name, code in layout.KINDS.items()}
 _MOST_IMAGES = 64
 
 
@@ -68,7 +67,7 @@ def _image(content: bytes) -> RecordImage:
     return RecordImage(
         eye_of_code(_integer(parts[0])),
         quality,
-        _KINDS.get(_integer(_fields(parts[1]).get((_CONTEXT, 0), b"\0"))),
+        layout.KIND_NAMES.get(_integer(_fields(parts[1]).get((_CONTEXT, 0), b"\0"))),
         _FORMATS[_integer(_field(parts[3], 0))],
         (0, 0),
         _integer(parts[2]),

@@ -1,6 +1,16 @@
 """Layers that both codecs use. None has batch statistics: the batches are tiny, and the exact levels matter."""
 
+import math
+
+import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+
+def cosine_waves(length: int) -> Tensor:
+    """Return the orthonormal DCT's basis, a wave to a row."""
+    steps = torch.arange(length)
+    return functional.normalize(torch.cos(math.pi * steps[:, None] * (steps + 0.5) / length))
 
 
 def plain(inputs: int, outputs: int, stride: int = 1) -> nn.Conv2d:

@@ -20,7 +20,7 @@ from iriskit.compression.cpdic import (
 )
 from iriskit.evaluation.compression import SCALE_WEIGHTS
 from iriskit.support.arrays import Array
-from iriskit.training.codec.blocks import ResidualBlock, plain, silent
+from iriskit.training.codec.blocks import ResidualBlock, cosine_waves, plain, silent
 from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
@@ -31,8 +31,7 @@ _MOST_GAIN = 2.4  # either way, in training
 
 def _cosines() -> Tensor:
     """Return the lowest 8x8 cosines but the flat one, in kernels that overlap their neighbours by half."""
-    waves = torch.cos(math.pi * torch.arange(STRIDE)[:, None] * (torch.arange(STRIDE) + 0.5) / STRIDE)
-    waves = functional.normalize(waves, dim=1)
+    waves = cosine_waves(STRIDE)
     order = sorted(product(range(STRIDE), repeat=2), key=lambda wave: math.hypot(wave[0], 1.3 * wave[1]))[1:CHANNELS]
     return functional.pad(torch.stack([waves[v, :, None] * waves[u] for v, u in order])[:, None], [STRIDE // 2] * 4)
 

@@ -1,6 +1,5 @@
 """DSSLIC's networks and losses: the first two layers together, and then the restoration of real HEVC output."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +17,7 @@ from iriskit.compression.dsslic import (
     surprises,
 )
 from iriskit.support.arrays import Array
-from iriskit.training.codec.blocks import ResidualBlock, plain, silent
+from iriskit.training.codec.blocks import ResidualBlock, cosine_waves, plain, silent
 from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
@@ -93,8 +92,7 @@ class Dsslic(nn.Module):
         small = hardened(small, small.round())
         residual = image - self.synthesis(small, mask)
         small_bits = (1 + 3 * small.diff(dim=2).diff(dim=3).abs()).log2().sum()
-        waves = torch.cos(math.pi * torch.arange(_BLOCK)[:, None] * (torch.arange(_BLOCK) + 0.5) / _BLOCK)
-        waves = functional.normalize(waves, dim=1).to(image.device)
+        waves = cosine_waves(_BLOCK).to(image.device)
         blocks = residual.unfold(2, _BLOCK, _BLOCK).unfold(3, _BLOCK, _BLOCK)
         residual_bits = (1 + (2 * (waves @ blocks @ waves.T).float() / _STEP).square()).log2().sum() / 2
         return 10 * ((small_bits + residual_bits) / image.numel() + _PREVIEW_PRICE * residual.square().mean())  # type: ignore[no-any-return]

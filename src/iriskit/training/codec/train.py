@@ -103,15 +103,14 @@ def packed_weights(arch: str, model: Dsslic | Cpdic) -> bytes:
 
 def _frame(capture: Capture, with_mask: bool) -> Array:
     image = read_image(capture.path)
-    if with_mask and capture.iris_column:
-        mask = capture.read_label(capture.iris_column, image.shape)
-    else:
-        mask = iris_mask(image) if with_mask else np.zeros_like(image)
+    if not with_mask:
+        return to_study_size(image)[None]
+    mask = capture.read_label(capture.iris_column, image.shape) if capture.iris_column else iris_mask(image)
     return np.stack([to_study_size(image), to_study_size(mask.view(np.uint8))])
 
 
 def _as_planes(frames: Array) -> Array:
-    return np.stack([np.array([to_unit(image), mask], np.float16) for image, mask in frames])
+    return np.stack([np.array([to_unit(image), *mask], np.float16) for image, *mask in frames])
 
 
 def _crops(planes: Array, side: int, size: int, device: torch.device, align: int = 1) -> Iterator[Batch]:

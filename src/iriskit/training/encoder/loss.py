@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from iriskit.matching.scores import MAX_ROTATION
+from iriskit.matching.scores import usual_reach
 from iriskit.training.layers import hardened
 from iriskit.training.loop import Batch
 
@@ -19,7 +19,7 @@ def code_loss(output: Tensor, batch: Batch) -> Tensor:
     mask = hardened(trust.sigmoid(), (trust > 0).float())
     signed = hardened(code.tanh(), code.sign()) * mask
     significance = _correlate(signed) / (_correlate(mask).clamp(min=0) + 16).sqrt()
-    reach = round(MAX_ROTATION * code.shape[-1] / 360)
+    reach = usual_reach(code.shape[-1])
     searched = torch.cat([significance[..., -reach:], significance[..., : reach + 1]], dim=-1)
 
     same_eye = batch["eye"][:, None] == batch["eye"]

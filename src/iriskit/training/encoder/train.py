@@ -28,7 +28,7 @@ from iriskit.training.encoder.batches import batches
 from iriskit.training.encoder.loss import code_loss
 from iriskit.training.encoder.network import CodeNetwork
 from iriskit.training.encoder.strips import Versions, real_versions, rendered_versions
-from iriskit.training.loop import Run, check_outputs, checkpoint_folder, export, fit, training_device
+from iriskit.training.loop import LEARNING_RATE, Run, check_outputs, checkpoint_folder, export, fit, training_device
 
 _RENDERED_SHARE = 0.3  # of the training time, if there are rendered eyes to begin on
 
@@ -67,7 +67,7 @@ def train_encoder(
         def train(
             name: str, eyes: Sequence[Sequence[Versions]], cameras: Sequence[int], share: float
         ) -> dict[str, float | str]:
-            run = Run(minutes * share, target, checkpoints / f"{name}.pt", 1e-3 if origin else 4e-3)
+            run = Run(minutes * share, target, checkpoints / f"{name}.pt", 1e-3 if origin else LEARNING_RATE)
             return fit_code(network, eyes, cameras, run)
 
         if rendered:
