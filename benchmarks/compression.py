@@ -7,11 +7,10 @@ Compressed probes are decoded, segmented afresh, and matched against every other
 
 import cropped_hevc
 import numpy as np
-from common import captures, median_seconds, save
+from common import ENCODERS, captures, median_seconds, save
 from false_matches import counts
 
 import iriskit
-from iriskit.api.names import SHIPPED_ENCODERS
 from iriskit.api.unwrapping import segment_and_unwrap
 from iriskit.compression.hevc import intra_frame
 from iriskit.compression.ordinary import jpeg2000
@@ -25,7 +24,7 @@ BASELINE = "jpeg2000 2000"
 
 def templates_of(image):
     _, strip = segment_and_unwrap(iriskit.read_image(image))
-    return [iriskit.load_encoder(name)(strip) for name in SHIPPED_ENCODERS]
+    return [iriskit.load_encoder(name)(strip) for name in ENCODERS]
 
 
 def versions(capture):
@@ -58,7 +57,7 @@ def main():
     listed = captures("lamp")
     rows = map_batch(versions, listed, progress="Compressing")
     results = {name: {"mean_bytes": float(np.nanmean([row[name][0] for row in rows]))} for name in rows[0]}
-    for number, encoder in enumerate(SHIPPED_ENCODERS):
+    for number, encoder in enumerate(ENCODERS):
         templates = {
             name: [t[number] if isinstance(t := row[name][1], list) else t for row in rows] for name in results
         }
