@@ -211,7 +211,7 @@ def codec(
     out: Annotated[Path, typer.Option(help="The .npz file to write.")],
     arch: Annotated[str, typer.Option(help="dsslic or cpdic.")],
     width: Annotated[
-        int | None, typer.Option(min=8, max=256, help="Channels. Published: 64 and 128.  [default: 32 and 64]")
+        int | None, typer.Option(min=8, max=256, help="Channels. Published: 64 and 128.  [default: 48 and 64]")
     ] = None,
     bpp: Annotated[float, typer.Option(min=0.01, help="The middle of the rates that cpdic is to serve.")] = 0.3,
     minutes: Minutes = 30,
@@ -238,7 +238,7 @@ def open_set(
     calibrate_on: Annotated[
         list[Path] | None, typer.Option(help="Take the thresholds from this data set; repeat for each camera.")
     ] = None,
-    effort: Annotated[float, typer.Option(min=0.0001, help="Scales the eyes and the time; 1 is about 75 minutes.")] = 1,
+    effort: Annotated[float, typer.Option(min=0.0001, help="Scales the eyes and the time; 1 is about an hour.")] = 1,
     device: Device = "cpu",
 ) -> None:
     """Train every network from rendered eyes alone, with no data. Run it again to resume."""

@@ -47,12 +47,10 @@ def with_roll(
 
 def _from_all_sides(view: Array, network: Network) -> Array:
     """Average the log odds over the view's quarter turns and their mirror images, whose errors differ."""
-    odds = []
-    for quarters in range(4):
-        turned = np.rot90(view, quarters)  # anticlockwise
-        plain, mirrored = (network(each[None, None])[0] for each in (turned, turned[:, ::-1]))
-        odds += [np.roll(each, quarters * BINS // 4) for each in (plain, np.roll(mirrored[::-1], 1))]
-    return np.asarray(np.mean(odds, axis=0))
+    turned = np.stack([np.rot90(view, quarters) for quarters in range(4)])  # anticlockwise
+    plain, mirrored = np.split(network(np.concatenate([turned, turned[..., ::-1]])[:, None]), 2)
+    both = (plain + np.roll(mirrored[:, ::-1], 1, axis=1)) / 2
+    return np.asarray(np.mean([np.roll(odds, quarters * BINS // 4) for quarters, odds in enumerate(both)], axis=0))
 
 
 def upright_window(found: Segmentation, degrees: float) -> Window:

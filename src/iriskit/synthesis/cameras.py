@@ -29,6 +29,24 @@ def any_camera(eye: LabelledEye, rng: Generator) -> LabelledEye:
     return processed(eye.showing(image), rng, most_jpeg=0.6)
 
 
+def small_and_sharp(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """A good photograph, reduced to an iris radius of 38 to 60 pixels: its detail and grain reach every pixel."""
+    eye = eye.scaled_to(min(rng.uniform(38, 60), eye.iris.radius))
+    image = eye.image.astype(np.float32)
+    image += rng.uniform(0, 2) * (image - blur(image, 0.8)) + rng.uniform(1, 5) * grain(rng, image.shape)
+    return eye.showing(image)
+
+
+def shiny_skin(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """Pores, fine creases and specks of light, over the lids."""
+    shape, radius = eye.image.shape, eye.iris.radius
+    squeezed = shape[0], shape[1] // int(rng.integers(1, 4))
+    relief = cv2.resize(clouds(rng, squeezed, radius * rng.uniform(0.015, 0.04)), shape[::-1])
+    specks = (relief - rng.uniform(0.8, 1.8)).clip(0) * clouds(rng, shape, 0.5 * radius).clip(0)
+    skin = 1 - eye.probability(EYEBALL)
+    return eye.showing(eye.image * (1 + skin * (rng.uniform(0, 0.07) * relief + rng.uniform(0, 0.8) * specks)))
+
+
 def processed(eye: LabelledEye, rng: Generator, most_jpeg: float) -> LabelledEye:
     """What a camera's firmware sometimes does: sharpening, and JPEG of up to that strength."""
     if rng.random() < 0.25:
@@ -79,6 +97,17 @@ def ring_of_lamps(eye: LabelledEye, rng: Generator, softest: float = 0.025) -> L
     light = 400 * glints + rng.uniform(0, 70) * blur(lamps[1], 0.012 * radius)
     image = blur(eye.image.astype(np.float32), radius * rng.uniform(0, softest)) + light
     return eye.showing(image).covered(REFLECTIONS, light > rng.uniform(80, 250))
+
+
+def stray_glints(eye: LabelledEye, rng: Generator) -> LabelledEye:
+    """Lights in the room, mirrored anywhere on the cornea. Many are soft, and well short of white."""
+    radius, light = eye.iris.radius, np.zeros(eye.image.shape, np.float32)
+    for x, y in (eye.iris.centre + radius * rng.uniform(-0.85, 0.85, (rng.integers(1, 14), 2))).tolist():
+        size = radius * rng.uniform(0.03, 0.12)
+        cv2.ellipse(light, ((x, y), (size, size * rng.uniform(0.6, 1)), rng.uniform(0, 180)), (1,), -1)
+    light = blur(light, radius * rng.uniform(0.005, 0.025))
+    level = float(eye.image.mean()) * rng.uniform(0.4, 2)
+    return eye.showing(eye.image + level * light).covered(REFLECTIONS, light > 0.12)
 
 
 def bands(eye: LabelledEye, levels: float, period: float, degrees: float, phase: float = 0) -> LabelledEye:

@@ -105,6 +105,9 @@ class Scene:
         self.upper_lid = self.lower_lid - pose.openness * face.uniform(1.85, 2.2)
         self.skew = face.uniform(-0.25, 0.25, 2).tolist()
         self.skin_level = face.uniform(135, 205)
+        self.place_lids()
+
+    def place_lids(self) -> None:
         upper, lower = self.lids(self.u)
         self.below_upper, self.above_lower = self.v - upper, lower - self.v
         self.along = np.abs(self.u - self.middle) / self.half_width

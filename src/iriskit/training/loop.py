@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import onnx
 import torch
+from llvmlite.binding import get_host_cpu_features
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
@@ -82,6 +83,7 @@ def fit(
 ) -> dict[str, float | str]:
     """Minimise `loss_of` for `run.minutes`, and return a record of the budget spent."""
     on_gpu = run.device.type == "cuda"
+    in_bfloat16 = on_gpu or get_host_cpu_features().get("avx512bf16", False)  # elsewhere it is emulated, and slower
     torch.backends.cudnn.benchmark = True
     for layer in model.to(run.device).modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
@@ -106,7 +108,7 @@ def fit(
             model.apply(lambda layer: layer.eval() if isinstance(layer, nn.BatchNorm2d) else None)  # type: ignore[arg-type]
             statistics_frozen = True
         batch = {name: value.to(run.device, non_blocking=True) for name, value in next(stream).items()}
-        with torch.autocast(run.device.type, torch.bfloat16, enabled=on_gpu):
+        with torch.autocast(run.device.type, torch.bfloat16, enabled=in_bfloat16):
             loss = loss_of(batch)
         model.zero_grad()
         loss.backward()
@@ -151,11 +153,12 @@ class _Endless(IterableDataset[dict[str, Array]]):
             yield self.make(rng)
 
 
-def export(model: nn.Module, *input_shapes: tuple[int, ...], any_size: bool = False) -> bytes:
-    """Return a model as ONNX, for one input at a time; with `any_size`, of any size that its strides divide."""
+def export(model: nn.Module, *input_shapes: tuple[int, ...], any_size: bool = False, any_count: bool = False) -> bytes:
+    """Return a model as ONNX: for one input at a time or `any_count`, of one size or `any_size` that strides divide."""
     model = model.to("cpu", memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
-    sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) * len(input_shapes) if any_size else None
-    example = tuple(torch.zeros(1, *shape) for shape in input_shapes)
+    free = dict.fromkeys([0] * any_count + [2, 3] * any_size, torch.export.Dim.AUTO)
+    sizes = (free,) * len(input_shapes) if free else None
+    example = tuple(torch.zeros(1 + any_count, *shape) for shape in input_shapes)  # an axis of 1 would be fixed
     program = torch.onnx.export(model, example, dynamic_shapes=sizes, opset_version=18, dynamo=True, verbose=False)
     assert program is not None
     proto = program.model_proto

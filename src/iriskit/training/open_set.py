@@ -109,12 +109,12 @@ def _attacks(job: _Job) -> dict[str, Any]:
 
 # In order: the file that shows that a step is done, the step, the eyes that it renders, and its minutes.
 _STEPS: tuple[tuple[str, Callable[[_Job], dict[str, Any]], int, float], ...] = (
-    (f"{SEGMENTER_FOLDER}/{LABELLER_FILE}", _segmenter, 3000, 24),
-    (f"{SEGMENTER_FOLDER}/{ROLL_FILE}", _roll, 4000, 2.5),
+    (f"{SEGMENTER_FOLDER}/{LABELLER_FILE}", _segmenter, 5000, 18),
+    (f"{SEGMENTER_FOLDER}/{ROLL_FILE}", _roll, 5000, 2),
     (f"{SEGMENTER_FOLDER}/{LENS_FILE}", _lens, 1800, 2.5),
-    (ENCODER_FILE, _encoder, 1200, 24),
+    (ENCODER_FILE, _encoder, 1800, 16),
     (PREDICTOR_FILE, _quality, 330, 1),
-    (DETECTOR_FILE, _attacks, 1800, 5),
+    (DETECTOR_FILE, _attacks, 2200, 3.5),
 )
 
 

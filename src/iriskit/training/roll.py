@@ -31,6 +31,8 @@ from iriskit.training.workers import process_pool
 _KEPT_SIDE, _BATCH = 80, 96
 _CONDITIONS = (conditions.glare, conditions.lashes, conditions.masked, conditions.underexposure, conditions.defocus)
 _LABEL_SPREAD = 5  # degrees
+# Some real upper lids look like rendered lower ones. With this chance left of the opposite roll, no eye is turned over.
+_DOUBT_WITHOUT_REAL_EYES = 0.02
 
 
 def train_roll(
@@ -45,8 +47,9 @@ def train_roll(
     torch.manual_seed(0)
     network = _network()
     with checkpoint_folder(out) as checkpoints:
-        budget = fit(network, _batches(views), partial(_loss, network), Run(minutes, target, checkpoints / "roll.pt"))
-        write_file(out, export(network, (1, SIDE, SIDE)), durable=True)
+        loss = partial(_loss, network, 0 if data_sets else _DOUBT_WITHOUT_REAL_EYES)
+        budget = fit(network, _batches(views), loss, Run(minutes, target, checkpoints / "roll.pt"))
+        write_file(out, export(network, (1, SIDE, SIDE), any_count=True), durable=True)
     return {"views": len(views), **budget}
 
 
@@ -78,7 +81,7 @@ def _views(path: Path | None, seed: int) -> list[Array]:
         with suppress(IrisError):
             eye = as_decoded(eye, rng)
     for worse in (False, True):
-        reach = rng.uniform(LEAST_REACH, reach) if worse else reach
+        reach = max(rng.uniform(0.8 * LEAST_REACH, reach), LEAST_REACH) if worse else reach
         seen = eye.through(Window.around(eye.iris.centre, reach * eye.iris.radius / _KEPT_SIDE, (2 * _KEPT_SIDE,) * 2))
         if worse and rng.random() < 0.4:
             seen = _CONDITIONS[rng.integers(len(_CONDITIONS))](seen, rng.random(), rng)
@@ -107,7 +110,7 @@ def _batches(views: Tensor) -> Iterator[Batch]:
         scale, shift = 1.02 - 0.12 * torch.rand(_BATCH), 0.025 * torch.randn(2, _BATCH)
         cos, sin = scale * angle.cos(), scale * angle.sin()
         affine = torch.stack([mirror * cos, mirror * sin, shift[0], -sin, cos, shift[1]], dim=1).view(-1, 2, 3)
-        grid = functional.affine_grid(affine, [_BATCH, 1, SIDE, SIDE], align_corners=False)
+        grid = _cut_by_frame() @ affine[:, None, :, :2].mT + affine[:, None, None, :, 2]
         chosen = views[torch.randint(len(views), (_BATCH,))][:, None].float()
         images = functional.grid_sample(chosen, grid, padding_mode="border", align_corners=False)
         images = 255 * (images / 255) ** (0.3 * torch.randn(_BATCH, 1, 1, 1)).exp() * _sideways_light()
@@ -115,6 +118,14 @@ def _batches(views: Tensor) -> Iterator[Batch]:
         inside = images[..., disc]
         images = (images - inside.mean(2)[..., None, None]) / (inside.std(2)[..., None, None] + 1) * disc
         yield {"images": images, "degrees": angle.rad2deg()}
+
+
+def _cut_by_frame() -> Tensor:
+    """Return each pixel's x and y. Where a frame ends inside the disc, its last row or column is repeated."""
+    steps = (torch.arange(SIDE) + 0.5) * (2 / SIDE) - 1
+    places = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
+    low, high = 0.65 + 2 * torch.rand(2, _BATCH, 1, 1, 2)
+    return places.clamp(-low, high)
 
 
 def _across(direction: Tensor) -> Tensor:
@@ -139,7 +150,8 @@ def _partly_hidden(images: Tensor) -> Tensor:
     return images.lerp(images.mean((2, 3), keepdim=True), hidden * (torch.rand(_BATCH, 1, 1, 1) < 0.5))
 
 
-def _loss(network: nn.Module, batch: Batch) -> Tensor:
+def _loss(network: nn.Module, doubt: float, batch: Batch) -> Tensor:
     bins = torch.from_numpy(roll.DEGREES).float().to(batch["degrees"].device)
     off = (bins - batch["degrees"][:, None] + 180) % 360 - 180
-    return functional.cross_entropy(network(batch["images"]), (-((off / _LABEL_SPREAD) ** 2) / 2).softmax(1))
+    chances = (-((off / _LABEL_SPREAD) ** 2) / 2).softmax(1)
+    return functional.cross_entropy(network(batch["images"]), chances.lerp(chances.roll(roll.BINS // 2, 1), doubt))

@@ -94,7 +94,9 @@ def _honest(eye: LabelledEye, rng: Generator) -> LabelledEye:
             return as_decoded(eye, rng)
         except IrisError:
             return eye
-    return cameras.poor_camera(eye, rng) if choice < 0.15 else eye
+    if choice < 0.15:
+        return cameras.poor_camera(eye, rng)
+    return cameras.small_and_sharp(eye, rng) if choice < 0.3 else eye
 
 
 def _through_camera(eye: LabelledEye, rng: Generator) -> Array:
@@ -110,4 +112,7 @@ def _through_camera(eye: LabelledEye, rng: Generator) -> Array:
         eye = cameras.fixed_noise(eye, rng.uniform(0.5, 3), ((1, 400), (400, 1), (2, 1))[rng.integers(3)], rng)
     x, y = (eye.iris.centre + rng.normal(0, 0.015 * eye.iris.radius, 2)).tolist()
     grown = rng.uniform(0.97, 1.07)  # a lens's dark ring moves the boundary that is found
+    if rng.random() < 0.2:  # the frame cuts the iris, and the crop fills the gap with streaks
+        cut = max(round(y - eye.iris.radius * rng.uniform(0.5, 1.15)), 0)
+        eye, y = eye.showing(eye.image[cut:]), y - cut
     return detector_crop(eye.image, replace(eye.iris, x=x, y=y, a=eye.iris.a * grown, b=eye.iris.b * grown))

@@ -25,9 +25,9 @@ from iriskit.training.codec.dsslic import Dsslic
 from iriskit.training.loop import Batch, Run, check_outputs, checkpoint_folder, export, fit, training_device
 
 _CROP = 192  # MS-SSIM's five scales need over 160
-_RESTORED_CROP, _RESTORED_FRAMES = 48, 900
+_RESTORED_CROP, _RESTORED_FRAMES = 48, 2400
 _RESTORED_STEPS = 0.42, 0.72  # of DSSLIC's settings: those that give 0.2 to 0.8 bits a pixel
-_LAYERS_SHARE = 0.15  # of DSSLIC's training time
+_LAYERS_SHARE = 0.12  # of DSSLIC's training time
 
 Trained = tuple[Dsslic | Cpdic, dict[str, Any]]
 
@@ -63,7 +63,7 @@ class _Architecture(NamedTuple):
     learning_rate: float
 
 
-_ARCHITECTURES = {"dsslic": _Architecture(_train_dsslic, 32, 1.5e-3), "cpdic": _Architecture(_train_cpdic, 64, 1.5e-3)}
+_ARCHITECTURES = {"dsslic": _Architecture(_train_dsslic, 48, 1.5e-3), "cpdic": _Architecture(_train_cpdic, 64, 1.5e-3)}
 
 
 def train_codec(

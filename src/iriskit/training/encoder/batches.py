@@ -12,7 +12,7 @@ from iriskit.training.encoder.strips import INTACT, POOR_CAMERAS, UNDER_CONDITIO
 from iriskit.training.loop import Batch
 
 _MOST_WEIGHT = 20  # captures; an eye that has more is drawn no more often
-_LENS_RATE, _BANDS_RATE = 0.05, 0.12  # of the batches
+_LENS_RATE, _BANDS_RATE = 0.1, 0.1  # of the batches
 
 
 def batches(

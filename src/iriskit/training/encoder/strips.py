@@ -19,7 +19,7 @@ from iriskit.synthesis import conditions
 from iriskit.synthesis.cameras import any_camera, poor_camera
 from iriskit.synthesis.labelled import LabelledEye
 from iriskit.training.encoder.network import HALVED_STRIP
-from iriskit.training.sources import rendered_capture
+from iriskit.training.sources import drawn_roughly, rendered_capture
 from iriskit.training.workers import process_pool
 
 log = logging.getLogger(__name__)
@@ -97,9 +97,11 @@ def _rendered(identity: int) -> list[Versions]:
     for capture in range(RENDERED_CAPTURES):
         rng, eye = np.random.default_rng([identity, capture]), rendered_capture(identity, capture, (2.5, 2.4))
         condition = _CONDITIONS[rng.integers(len(_CONDITIONS))]
-        eyes = [any_camera(seen, rng) for seen in (eye, condition(eye, 0.8 * rng.random(), rng))]
+        # Most must be as sharp as real captures are, or the code learns to do without fine detail.
+        eyes = [eye if identity % 3 else any_camera(eye, rng), any_camera(condition(eye, 0.8 * rng.random(), rng), rng)]
+        eyes += [poor_camera(eye, rng) for _ in POOR_CAMERAS]
         try:
-            founds = [(each, each.segmentation()) for each in (*eyes, *(poor_camera(eye, rng) for _ in POOR_CAMERAS))]
+            founds = [(each, drawn_roughly(each, rng) if rng.random() < 0.2 else each.segmentation()) for each in eyes]
         except IrisError:  # the pupil left the iris
             continue
         captures.append(_stacked([(found, unwrap(each.image, found)) for each, found in founds]))

@@ -11,7 +11,7 @@ from iriskit.core.geometry import Ellipse, Window, pixel_grid, rotation
 from iriskit.segmentation import compact
 from iriskit.segmentation.external import card_input
 from iriskit.support.arrays import Array, Pixels
-from iriskit.synthesis import conditions
+from iriskit.synthesis import cameras, conditions
 from iriskit.synthesis.decoys import DECOYS, render_decoy
 from iriskit.synthesis.labelled import LabelledEye, as_pixels
 from iriskit.synthesis.paint import blur, clouds, grain
@@ -69,8 +69,9 @@ class Examples:
 
     def _labeller_example(self, rng: Generator, shape: tuple[int, int]) -> Example:
         eye = self._pick(rng)
-        step = _distortion(rng) * eye.iris.radius / compact.CROP_RADIUS * math.exp(rng.normal(0, 0.07))
-        window = Window.around(eye.iris.centre + rng.normal(0, 0.07 * eye.iris.radius, 2), step, shape)
+        error = 0.06 if rng.random() < 0.8 else 0.14  # the locator's, in iris radii
+        step = _distortion(rng) * eye.iris.radius / compact.CROP_RADIUS * math.exp(rng.normal(0, error))
+        window = Window.around(eye.iris.centre + rng.normal(0, error * eye.iris.radius, 2), step, shape)
         seen, inside = _seen(eye, window, rng, decoy_rate=0.07)
         return _with_labels(compact.labeller_input(seen.image, inside)[None], seen, inside)
 
@@ -106,7 +107,9 @@ def _seen(eye: LabelledEye, window: Window, rng: Generator, decoy_rate: float) -
         for condition, rate in _CONDITION_RATES:
             if rng.random() < rate:
                 eye = condition(eye, rng.random(), rng)
-        if rng.random() < 0.15:  # the frame ends near the iris, or cuts it
+        if rng.random() < 0.15:
+            eye = cameras.stray_glints(eye, rng)
+        if rng.random() < 0.2:  # the frame ends near the iris, or cuts it
             x, y = pixel_grid(window.shape)
             left, top, right, bottom = eye.iris.radius * rng.permutation(
                 [rng.uniform(0.45, 1.3), *rng.uniform(0.85, 1.5, 3)]

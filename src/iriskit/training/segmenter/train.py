@@ -35,7 +35,7 @@ from iriskit.training.workers import process_pool
 log = logging.getLogger(__name__)
 
 MIN_IMAGES = 10
-_LOCATOR_SHARE = 0.18  # of the training time
+_LOCATOR_SHARE = 0.16  # of the training time
 
 
 def train_segmenter(
@@ -85,7 +85,7 @@ def train_segmenter(
 
     with checkpoint_folder(out) as checkpoints:
         if arch == "compact":
-            examples = Examples(groups, 96 if device == "cuda" else 12)
+            examples = Examples(groups, 96 if device == "cuda" else 8)
             run = Run(minutes * _LOCATOR_SHARE, target, checkpoints / "locator.pt")
             locator = train(compact.locator(), examples.for_locator, losses.locator_loss, run)
             run = Run(minutes - run.minutes, target, checkpoints / "labeller.pt")
