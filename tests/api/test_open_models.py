@@ -57,3 +57,10 @@ def test_nothing_falls_back_on_other_weights(open_only, tmp_path, eye, models, w
 def test_a_gallery_tells_its_encoder_s_terms(verb, tmp_path, encoder, terms):
     iriskit.Gallery(tmp_path / "people.db", encoder=encoder).close()
     assert json.loads(verb("gallery", "info", "-g", "people.db", "--json").stdout)["terms"] == terms
+
+
+def test_an_upside_down_eye_is_left_in_doubt_and_still_matches(eye):
+    upside_down = eye(1, 1).image[::-1, ::-1]
+    roll = iriskit.segment(upside_down, "open").roll
+    assert (roll.correction, roll.doubtful) == (0, True)
+    assert iriskit.compare(eye(1).image, upside_down, encoder="open", segmenter="open").match

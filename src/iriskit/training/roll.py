@@ -31,7 +31,7 @@ from iriskit.training.workers import process_pool
 _KEPT_SIDE, _BATCH = 80, 96
 _CONDITIONS = (conditions.glare, conditions.lashes, conditions.masked, conditions.underexposure, conditions.defocus)
 _LABEL_SPREAD = 5  # degrees
-# Some real upper lids look like rendered lower ones. With this chance left of the opposite roll, no eye is turned over.
+# Some real upper lids look like rendered lower ones. With this chance of the opposite roll, few eyes are turned over.
 _DOUBT_WITHOUT_REAL_EYES = 0.02
 
 
