@@ -57,7 +57,7 @@ def main():
         for encoder, codes in zip(encoders, encode_with_each(listed, encoders), strict=True):
             made = [i for i, code in enumerate(codes) if isinstance(code, iriskit.Template)]
             results[encoder][name] = counts([codes[i] for i in made], eyes[made])
-    made_up = [code for _, code in Distractors()(0, 2000)]
+    made_up = [code for _, code in Distractors()(0, 8000)]
     between = passes(made_up[SAMPLE:], made_up[:SAMPLE], RATES["duplicates"])
     save("coarse_pass", results | {"distractors": passing_strangers(between)})
 

@@ -15,7 +15,7 @@ from iriskit.support.parallel import keeping_errors, map_batch
 _AT_ONCE = 500
 # Real strangers have heavier tails than such a mixture. So rows are made to go together more, by this power of their
 # covariance, until distractors pass each other more often than real strangers do.
-_EMPHASIS = 1.45
+_EMPHASIS = 2.5
 
 
 def real_codes(listed):
