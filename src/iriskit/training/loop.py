@@ -83,7 +83,7 @@ def fit(
 ) -> dict[str, float | str]:
     """Minimise `loss_of` for `run.minutes`, and return a record of the budget spent."""
     on_gpu = run.device.type == "cuda"
-    in_bfloat16 = on_gpu or get_host_cpu_features().get("avx512bf16", False)  # elsewhere it is emulated, and slower
+    in_bfloat16 = on_gpu or _processor_has_bfloat16()
     torch.backends.cudnn.benchmark = True
     for layer in model.to(run.device).modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
@@ -132,6 +132,13 @@ def fit(
     model.eval()
     hardware = torch.cuda.get_device_name() if on_gpu else f"{core_count()} CPU cores"
     return {"minutes": round(run.minutes, 2), "steps": steps, "examples": examples, "hardware": hardware}
+
+
+def _processor_has_bfloat16() -> bool:
+    """Where it has, a step takes little over half the time. Elsewhere torch would emulate it, slowly."""
+    with suppress(RuntimeError):  # LLVM cannot tell every processor's features
+        return bool(get_host_cpu_features().get("avx512bf16"))
+    return False
 
 
 def background_batches(make: Callable[[np.random.Generator], dict[str, Array]], run: Run) -> Iterable[Batch]:
