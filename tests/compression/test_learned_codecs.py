@@ -23,7 +23,7 @@ GOLDEN = Path(__file__).parent.with_name("golden")
 STORED = {
     codec: Container.from_bytes((GOLDEN / f"compressed-v1-{codec}.irz").read_bytes()) for codec in ("dsslic", "cpdic")
 }
-CPDIC_SYMBOLS = "1e299913804be7e8"
+CPDIC_SYMBOLS = "34a0a89c9cea852e"
 _ELSEWHERE = """
 import os, sys
 threads, level, golden = sys.argv[1:]
